@@ -1,0 +1,38 @@
+"""The encoder's options."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from lfpcodec.coding.parameters import CodingParameters, Preset
+from lfpcodec.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    """How to code a video. The fields are the options of `lfpcodec encode`."""
+
+    predictor: str = "flow"
+    qp: int = 27
+    lossless: bool = False
+    max_error: int | None = None
+    preset: Preset = "medium"
+    low_delay: bool = False
+    keyint: int = 250
+    predictor_only: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.qp <= 51:
+            raise SettingsError(f"qp must be from 0 to 51, not {self.qp}")
+        if self.preset not in get_args(Preset):
+            raise SettingsError(f"preset must be fast, medium or slow, not {self.preset!r}")
+        if self.keyint < 1:
+            raise SettingsError(f"keyint must be at least 1, not {self.keyint}")
+        if self.max_error is not None and not 0 <= self.max_error <= 255:
+            raise SettingsError(f"max-error must be from 0 to 255, not {self.max_error}")
+        if self.lossless and self.max_error:
+            raise SettingsError("lossless coding allows no error, so drop either lossless or max-error")
+
+    @property
+    def parameters(self) -> CodingParameters:
+        """The part of the settings that the decoder needs."""
+        return CodingParameters(self.preset, 0 if self.lossless else self.max_error, self.predictor_only)

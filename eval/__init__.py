@@ -1,0 +1,1 @@
+"""Metrics, anchor codecs and reports."""

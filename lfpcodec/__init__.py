@@ -1,0 +1,1 @@
+"""A video codec built on learned frame prediction."""

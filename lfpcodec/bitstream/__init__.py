@@ -1,0 +1,1 @@
+"""The stream's container: header, packets, checksums and index."""

@@ -1,0 +1,1 @@
+"""The coding tools that encoder and decoder share."""

@@ -1,0 +1,26 @@
+"""The choices that hold for a whole stream, which its header carries."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Preset = Literal["fast", "medium", "slow"]
+
+MAX_REORDER = 32
+"""No frame is coded this many frames or more ahead of the next one to show."""
+
+
+@dataclass(frozen=True)
+class CodingParameters:
+    """What the decoder must know besides the geometry and the models.
+
+    `max_error` is None in lossy coding, 0 in lossless coding, and otherwise the bound on each sample's error.
+    """
+
+    preset: Preset = "medium"
+    max_error: int | None = None
+    predictor_only: bool = False
+
+    @property
+    def shared_models(self) -> tuple[str, ...]:
+        """The names of the shipped models that these parameters need besides the predictor's."""
+        return ()

@@ -1,0 +1,25 @@
+"""The errors that a user can cause. Each message is one line that names the cause."""
+
+
+class LfpError(Exception):
+    """The base of every error that lfpcodec raises on purpose."""
+
+
+class SettingsError(LfpError):
+    """An option is out of range, or conflicts with another."""
+
+
+class InputError(LfpError):
+    """A source video is missing, damaged or unsupported."""
+
+
+class OutputError(LfpError):
+    """An output can't be written."""
+
+
+class StreamError(LfpError):
+    """A coded stream is foreign, truncated or damaged."""
+
+
+class ModelError(LfpError):
+    """A model or predictor is missing or invalid, or this platform computes it wrongly."""

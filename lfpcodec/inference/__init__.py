@@ -1,0 +1,1 @@
+"""Integer model files and their executors."""

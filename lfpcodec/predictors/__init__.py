@@ -1,0 +1,1 @@
+"""Frame predictors: the interface, the registry and the built-in ones."""

@@ -1,0 +1,51 @@
+"""The interface of a frame predictor. Built-in predictors and plugins implement the same two classes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from lfpcodec.coding.compensation import Compensated
+    from lfpcodec.coding.parameters import Preset
+    from lfpcodec.coding.picture import Picture
+    from lfpcodec.inference.model import Model
+    from lfpcodec.video.geometry import Geometry
+
+
+class PredictorState(ABC):
+    """A predictor at work on one segment. Encoder and decoder make the same calls, and must get the same answers.
+
+    Indices count frames in display order from the segment's key frame, which is 0. The key frame is observed
+    first; each other frame is predicted, coded and then observed. Pictures are shared, so never change one.
+    """
+
+    @abstractmethod
+    def observe(self, index: int, picture: Picture) -> None:
+        """Takes a decoded frame."""
+
+    @abstractmethod
+    def predict(self, index: int) -> Picture:
+        """Predicts a frame from those observed so far."""
+
+    def refine(self, compensated: Compensated) -> Picture:
+        """Improves the frame's motion-compensated prediction. Only called if the predictor `uses_motion`."""
+        return compensated.picture
+
+
+class Predictor(ABC):
+    """A way to predict frames, with its model if it has one."""
+
+    two_sided: ClassVar[bool] = False
+    """Whether it can use later frames. If not, frames are coded in display order."""
+
+    uses_motion: ClassVar[bool] = False
+    """Whether its state's `refine` is called once a frame's transmitted motion is known."""
+
+    def __init__(self, name: str, model: Model | None = None) -> None:
+        self.name = name
+        self.model = model
+
+    @abstractmethod
+    def start(self, geometry: Geometry, preset: Preset = "slow", threads: int = 1) -> PredictorState:
+        """Begins a segment. `preset` may choose a lighter form; `threads` must not change any result."""

@@ -1,0 +1,1 @@
+"""Training in torch, and export to integer models."""
