@@ -1,0 +1,136 @@
+"""A frame of video, and its exchange with numpy arrays and PyAV frames."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfpcodec.coding.picture import Samples
+from lfpcodec.errors import InputError
+from lfpcodec.video.format import VideoFormat
+from lfpcodec.video.geometry import Geometry
+from lfpcodec.video.packing import sample_type
+from lfpcodec.video.pixel_formats import CHROMA, FULL, describe
+
+if TYPE_CHECKING:
+    import av
+
+FrameLike: TypeAlias = "Frame | av.VideoFrame | NDArray[Any] | Sequence[NDArray[Any]]"
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A frame's planes, in the order Y, U, V, A or G, B, R, A, with its place in its video."""
+
+    planes: Samples
+    video: VideoFormat
+    index: int = 0
+    pts: int | None = None
+    """When it is shown, in units of `video.time_base`."""
+    duration: int | None = None
+    y4m_parameters: bytes = b""
+    """What follows `FRAME` on its line in a Y4M file."""
+
+    @property
+    def time(self) -> float:
+        """When it is shown, in seconds."""
+        if self.pts is None or self.video.time_base is None:
+            return float(self.index / self.video.nominal_rate)
+        return float(self.pts * self.video.time_base)
+
+    def to_av(self) -> av.VideoFrame:
+        """The same samples, timestamp and colour tags as a PyAV frame."""
+        from lfpcodec.video.av_frames import to_av
+
+        return to_av(self)
+
+    def to_ndarray(self) -> NDArray[Any]:
+        """An image: [rows, columns] for grey, and otherwise [rows, columns, channels] as RGB, with any alpha last.
+
+        Grey and RGB samples are unchanged. YUV is converted by its colour tags, to 8 bits or, if deeper, to 16.
+        """
+        geometry, planes = self.video.geometry, self.planes
+        if len(planes) == 1:
+            return planes[0].copy()
+        if len(planes) > 2 and not geometry.rgb:
+            from lfpcodec.video.av_frames import convert
+
+            names = ("rgb24", "rgba") if geometry.bit_depth == 8 else ("rgb48le", "rgba64le")
+            return convert(self, names[len(planes) - 3]).to_ndarray()
+        return np.stack((planes[2], planes[0], planes[1], *planes[3:]) if geometry.rgb else planes, axis=-1)
+
+
+def as_frame(given: FrameLike, video: VideoFormat | None = None) -> Frame:
+    """Takes a `Frame`, a PyAV frame, an image as `Frame.to_ndarray` gives it, or a sequence of planes.
+
+    The result is checked against `video`, and shares no memory with `given`. Without `video`, the format is
+    taken from the frame: uint8 arrays have 8 bits, uint16 arrays have 16, and separate planes are YUV.
+    """
+    if isinstance(given, Frame):
+        frame = given
+    elif isinstance(given, np.ndarray):
+        frame = _from_image(given, video)
+    elif isinstance(given, Sequence):
+        frame = _from_planes(tuple(np.asarray(plane) for plane in given), False, video)
+    elif hasattr(given, "planes"):
+        from lfpcodec.video.av_frames import from_av
+
+        frame = from_av(given)
+    else:
+        raise InputError(f"a frame must be a numpy array, a list of planes or a PyAV frame, not {type(given).__name__}")
+    video = video or frame.video
+    if video.problem:
+        raise InputError(video.problem)
+    if frame.video.geometry != video.geometry:
+        raise InputError(f"a frame is {describe(frame.video.geometry)}, in a video of {describe(video.geometry)}")
+    _check_samples(frame.planes, video.geometry)
+    planes = tuple(np.array(plane, sample_type(video.geometry.bit_depth), order="C") for plane in frame.planes)
+    if frame.pts is None or not (video.time_base and frame.video.time_base):
+        return replace(frame, planes=planes, video=video, pts=None, duration=None)
+    scale = frame.video.time_base / video.time_base
+    duration = None if frame.duration is None else round(frame.duration * scale)
+    return replace(frame, planes=planes, video=video, pts=round(frame.pts * scale), duration=duration)
+
+
+def _from_image(image: NDArray[Any], video: VideoFormat | None) -> Frame:
+    if image.ndim == 2:
+        image = image[..., None]
+    if image.ndim != 3 or not 1 <= image.shape[2] <= 4:
+        raise InputError(f"an image must be [rows, columns] or [rows, columns, 1 to 4 channels], not {image.shape}")
+    rgb = image.shape[2] >= 3
+    order = (1, 2, 0, 3) if rgb else (0, 1)
+    return _from_planes(tuple(image[..., channel] for channel in order[: image.shape[2]]), rgb, video)
+
+
+def _from_planes(planes: Samples, rgb: bool, video: VideoFormat | None) -> Frame:
+    if not planes or any(plane.ndim != 2 for plane in planes):
+        raise InputError("a frame's planes must each be [rows, columns]")
+    if video and tuple(plane.shape for plane in planes) == video.geometry.shapes and (video.geometry.rgb or not rgb):
+        return Frame(planes, video)
+    height, width = planes[0].shape
+    depth = video.geometry.bit_depth if video else 8 * planes[0].itemsize
+    if not video and planes[0].dtype.str[1:] not in ("u1", "u2"):
+        raise InputError(f"samples must be uint8 or uint16, not {planes[0].dtype}")
+    for chroma in CHROMA.values():
+        geometry = Geometry(width, height, depth, (FULL, chroma, chroma, FULL)[: len(planes)], rgb)
+        if geometry.shapes == tuple(plane.shape for plane in planes):
+            return Frame(planes, VideoFormat(geometry))
+    raise InputError(f"planes of shapes {[plane.shape for plane in planes]} fit no chroma format")
+
+
+def _check_samples(planes: Samples, geometry: Geometry) -> None:
+    if tuple(plane.shape for plane in planes) != geometry.shapes:
+        raise InputError(f"planes of shapes {[plane.shape for plane in planes]} don't fit {describe(geometry)}")
+    for plane in planes:
+        if plane.dtype.kind not in "ui":
+            raise InputError(f"samples must be integers, not {plane.dtype}")
+        for sample in (plane.min(), plane.max()):
+            if not 0 <= int(sample) <= geometry.peak:
+                raise InputError(
+                    f"a sample is {sample}, but {geometry.bit_depth} bits hold 0 to {geometry.peak}: "
+                    "is the depth or the byte order stated wrongly?"
+                )
