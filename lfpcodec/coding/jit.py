@@ -1,0 +1,61 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compiles a function that Python calls. It releases the GIL and can't allocate arrays: see `simd.scratch`."""
+    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    # numba watches only the kernel's own file, and would keep stale code after a change to what it calls.
+    compiled._cache._cache_file._source_stamp = _source_stamp(function.__module__)
+    return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """Compiles a function that only kernels call, once for each set of argument types."""
+    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    call_template = compiled.get_call_template
+    # Otherwise each constant argument would compile a copy of its own.
+    compiled.get_call_template = lambda args, kws: call_template(tuple(map(numba.types.unliteral, args)), kws)
+    return cast(Function, compiled)
+
+
+@cache
+def _source_stamp(module: str) -> bytes:
+    """A hash of a module's source, and of the coding modules that it imports, directly or not."""
+    spec = find_spec(module)
+    assert spec is not None and spec.origin is not None
+    source = Path(spec.origin).read_bytes()
+    imports = re.findall(rb"^from (lfpcodec\.(?:coding|encoder|predictors)\.[\w.]+) import", source, re.MULTILINE)
+    return hashlib.sha256(source + b"".join(_source_stamp(name.decode()) for name in imports)).digest()
+
+
+@contextmanager
+def compiling_notice(callback: Callable[[], object]) -> Iterator[None]:
+    """Calls back once if a kernel has to be compiled rather than loaded from the cache."""
+    pending = [callback]
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, _: object) -> None:
+            """Nothing follows the notice."""
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
