@@ -42,6 +42,12 @@ class Predictor(ABC):
     uses_motion: ClassVar[bool] = False
     """Whether its state's `refine` is called once a frame's transmitted motion is known."""
 
+    portable: ClassVar[bool] = False
+    """Set this if it computes only in integers or exact arithmetic, so that every platform gets the same pictures."""
+
+    summary: ClassVar[str] = ""
+    """One line for `lfpcodec predictors`."""
+
     def __init__(self, name: str, model: Model | None = None) -> None:
         self.name = name
         self.model = model

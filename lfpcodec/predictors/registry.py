@@ -1,0 +1,88 @@
+"""Finds predictors by name: the built-in ones, and those that other packages add through an entry point."""
+
+from __future__ import annotations
+
+import os
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from lfpcodec.errors import ModelError
+from lfpcodec.inference.model import Model
+from lfpcodec.inference.store import shipped_model, shipped_names
+from lfpcodec.predictors.base import Predictor
+from lfpcodec.predictors.network import FRAME_NETWORK, NetworkPredictor
+
+GROUP = "lfpcodec.predictors"
+PAPER_NETWORKS = ("crnn", "clstm", "crnn-stateless", "clstm-stateless", "fcnn")
+
+_BUILT_IN = {
+    "previous": "lfpcodec.predictors.previous:PreviousPredictor",
+    "flow": "lfpcodec.predictors.flow:FlowPredictor",
+    **dict.fromkeys(PAPER_NETWORKS, "lfpcodec.predictors.network:NetworkPredictor"),
+}
+
+
+def predictor_names() -> list[str]:
+    """The built-in predictors that are ready to use, and then the plugins. No plugin is imported."""
+    built_in = [name for name in _BUILT_IN if name not in PAPER_NETWORKS or name in shipped_names()]
+    return built_in + sorted(entry_points(group=GROUP).names - set(_BUILT_IN))
+
+
+def load_predictor(name_or_path: str | os.PathLike[str]) -> Predictor:
+    """A predictor to encode with: an installed one by its name, or a model file by its path."""
+    name = os.fspath(name_or_path)
+    if not isinstance(name_or_path, str) or _entry(name) is None:
+        if not Path(name).is_file():
+            raise ModelError(f"{name!r} is not a model file or a predictor ({', '.join(predictor_names())})")
+        model = Model.load(name)
+        owner = model.metadata.get("predictor")
+        if not isinstance(owner, str):
+            raise ModelError(f"{name} is not a predictor's model")
+        return restore_predictor(owner, model)
+    if name in PAPER_NETWORKS and name not in shipped_names():
+        raise ModelError(f"no trained {name} ships with lfpcodec: make one with `lfpcodec train`, and give its path")
+    ships = name in _BUILT_IN and name in shipped_names()
+    return restore_predictor(name, shipped_model(name) if ships else None)
+
+
+def restore_predictor(name: str, model: Model | None) -> Predictor:
+    """The predictor that a stream's header names. The name only selects among what is installed."""
+    if model is not None and FRAME_NETWORK in model.networks:  # self-contained, so its plugin needn't be installed
+        return NetworkPredictor(name, model)
+    target = load_target(name)
+    try:
+        if issubclass(target, Predictor):
+            return target(name, model)
+        from lfpcodec.predictors.module import module_predictor  # imports torch
+
+        return module_predictor(name, target, model)
+    except ModelError:
+        raise
+    except Exception as error:
+        if name in _BUILT_IN:
+            raise
+        raise ModelError(f"predictor {name!r} failed to start: {error!r}") from error
+
+
+def load_target(name: str) -> type[Any]:
+    """The class that a name stands for: a `Predictor`, or a plugin's `FrameNetwork`."""
+    entry = _entry(name)
+    if entry is None:
+        raise ModelError(f"predictor {name!r} isn't installed: install the package that provides it")
+    try:
+        target = entry.load()
+    except (Exception, SystemExit) as error:
+        raise ModelError(f"predictor {name!r} failed to load: {error!r}") from error
+    if not isinstance(target, type):
+        raise ModelError(f"predictor {name!r} must name a class, and {entry.value} isn't one")
+    return target
+
+
+def _entry(name: str) -> EntryPoint | None:
+    if name in _BUILT_IN:
+        return EntryPoint(name, _BUILT_IN[name], GROUP)
+    found = {entry.value: entry for entry in entry_points(group=GROUP, name=name)}
+    if len(found) > 1:
+        raise ModelError(f"several packages provide predictor {name!r}: {', '.join(sorted(found))}")
+    return next(iter(found.values()), None)
