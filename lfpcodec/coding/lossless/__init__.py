@@ -1,0 +1,1 @@
+"""Lossless and near-lossless coding."""
