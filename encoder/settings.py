@@ -19,6 +19,8 @@ class EncoderSettings:
     low_delay: bool = False
     keyint: int = 250
     predictor_only: bool = False
+    embed: bool = True
+    allow_non_portable: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.qp <= 51:

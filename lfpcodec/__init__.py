@@ -1,1 +1,49 @@
-"""A video codec built on learned frame prediction."""
+"""A video codec built on learned frame prediction. Each name is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lfpcodec.errors import InputError, LfpError, ModelError, OutputError, SettingsError, StreamError
+
+if TYPE_CHECKING:
+    from lfpcodec.bitstream.info import StreamInfo, info
+    from lfpcodec.decoder.files import DecodeReport, StreamReader, decode
+    from lfpcodec.decoder.stream import Decoder
+    from lfpcodec.decoder.verification import MismatchError, Verification, verify
+    from lfpcodec.encoder.files import EncodeReport, StreamWriter, create_stream, encode
+    from lfpcodec.encoder.settings import EncoderSettings
+    from lfpcodec.encoder.stream import EncodedPacket, Encoder
+    from lfpcodec.video import OutputOptions, create_video, open_video
+    from lfpcodec.video.format import VideoFormat
+    from lfpcodec.video.frame import Frame
+
+_EXPORTS = {
+    "bitstream.info": ("StreamInfo", "info"),
+    "decoder.files": ("DecodeReport", "StreamReader", "decode"),
+    "decoder.stream": ("Decoder",),
+    "decoder.verification": ("MismatchError", "Verification", "verify"),
+    "encoder.files": ("EncodeReport", "StreamWriter", "create_stream", "encode"),
+    "encoder.settings": ("EncoderSettings",),
+    "encoder.stream": ("EncodedPacket", "Encoder"),
+    "video": ("OutputOptions", "create_video", "open_video"),
+    "video.format": ("VideoFormat",),
+    "video.frame": ("Frame",),
+}
+
+__all__ = [
+    "DecodeReport", "Decoder", "EncodeReport", "EncodedPacket", "Encoder", "EncoderSettings", "Frame", "InputError",
+    "LfpError", "MismatchError", "ModelError", "OutputError", "OutputOptions", "SettingsError", "StreamError",
+    "StreamInfo", "StreamReader", "StreamWriter", "Verification", "VideoFormat", "create_stream", "create_video",
+    "decode", "encode", "info", "open_video", "verify",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"lfpcodec.{module}"), name)
+        raise AttributeError(f"module 'lfpcodec' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -16,6 +16,8 @@ PathOrFile = str | os.PathLike[str] | IO[bytes]
 
 CHUNK = 1 << 24
 
+_unfinished: set[Path] = set()
+
 
 def path_of(target: object) -> Path | None:
     """The path that `target` is, or None for a file object."""
@@ -116,9 +118,28 @@ def check_replaceable(paths: Iterable[Path], overwrite: bool, inputs: Iterable[P
             raise OutputError(f"{path} exists; use --force (overwrite=True in Python) to replace it")
 
 
-def temporary_name(path: Path) -> Path:
-    """A hidden name beside `path`, for work in progress."""
-    return path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.part")
+@contextmanager
+def temporary_beside(path: Path) -> Iterator[Path]:
+    """A hidden name for a file or folder of work in progress. Whatever has it at the end is removed."""
+    temporary = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.part")
+    _unfinished.add(temporary)
+    try:
+        yield temporary
+    finally:
+        _remove(temporary)
+        _unfinished.remove(temporary)
+
+
+def discard_unfinished() -> None:
+    """Removes all work in progress, for a process that is about to end without unwinding."""
+    for temporary in list(_unfinished):
+        _remove(temporary)
+
+
+def _remove(temporary: Path) -> None:
+    shutil.rmtree(temporary, ignore_errors=True)
+    with suppress(OSError):
+        temporary.unlink()
 
 
 @contextmanager
@@ -140,8 +161,7 @@ def create_output(
             yield stack.enter_context(path.open("wb"))
             return
         path = Path(os.path.realpath(path))
-        temporary = temporary_name(path)
-        stack.callback(temporary.unlink, missing_ok=True)
+        temporary = stack.enter_context(temporary_beside(path))
         file = temporary.open("xb")
         try:
             yield file

@@ -79,5 +79,5 @@ class VideoWriter(ABC):
             return
         offset = frame.pts - self.video.regular_timestamp(frame.index)
         self._origin = offset if self._origin is None else self._origin
-        if abs(offset - self._origin) > (self.video.regular_timestamp(1) > 4):
+        if abs(offset - self._origin) > (self.video.usual_duration > 4):
             self.left_out.append("variable timestamps")

@@ -62,6 +62,11 @@ class VideoFormat:
         """The frame rate, or 25 where it is unknown."""
         return self.frame_rate or ASSUMED_RATE
 
+    @property
+    def usual_duration(self) -> int:
+        """How long a frame is shown if the rate is steady, in whole units of `time_base`."""
+        return int(1 / (self.nominal_rate * self.time_base)) if self.time_base else 1
+
     def regular_timestamp(self, index: int) -> int:
         """When a frame is shown if the rate is steady, in units of `time_base`."""
         return int(index / (self.nominal_rate * self.time_base) + Fraction(1, 2)) if self.time_base else index

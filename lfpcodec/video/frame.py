@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -62,6 +63,24 @@ class Frame:
             names = ("rgb24", "rgba") if geometry.bit_depth == 8 else ("rgb48le", "rgba64le")
             return convert(self, names[len(planes) - 3]).to_ndarray()
         return np.stack((planes[2], planes[0], planes[1], *planes[3:]) if geometry.rgb else planes, axis=-1)
+
+
+class Timeline:
+    """Counts frames, given in any order, and measures how long they last."""
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self._start, self._end = math.inf, -math.inf
+
+    def add(self, frame: Frame) -> None:
+        video = frame.video
+        duration = frame.duration * video.time_base if frame.duration and video.time_base else 1 / video.nominal_rate
+        self.frames += 1
+        self._start, self._end = min(self._start, frame.time), max(self._end, frame.time + float(duration))
+
+    @property
+    def seconds(self) -> float:
+        return max(self._end - self._start, 0.0)
 
 
 def as_frame(given: FrameLike, video: VideoFormat | None = None) -> Frame:

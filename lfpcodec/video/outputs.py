@@ -15,7 +15,7 @@ from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.inputs import RAW_SUFFIXES
 from lfpcodec.video.pixel_formats import describe
 from lfpcodec.video.sequences import create_numbered, is_pattern
-from lfpcodec.video.y4m_header import parse_header, spell_header
+from lfpcodec.video.y4m_header import spell_header, verbatim_header
 
 if TYPE_CHECKING:
     from lfpcodec.video.av_writer import Codec
@@ -102,22 +102,14 @@ def _extension(destination: PathOrFile, options: OutputOptions) -> str:
     return extension
 
 
-def _y4m_header(video: VideoFormat) -> bytes | None:
-    if video.y4m_header and parse_header(video.y4m_header) == video:
-        return video.y4m_header
-    return spell_header(video)
-
-
 def _can_hold(extension: str, video: VideoFormat) -> bool:
     if extension in RAW:
         return True
     if extension == "y4m":
-        return _y4m_header(video) is not None
+        return bool(verbatim_header(video) or spell_header(video))
     from lfpcodec.video.av_writer import find_pix_fmt, lossless_codec
 
-    return bool(
-        find_pix_fmt("png", video.geometry) if extension == "png" else lossless_codec(extension, video.geometry)
-    )
+    return bool(find_pix_fmt("png", video.geometry) if extension == "png" else lossless_codec(extension, video))
 
 
 def _file_writer(
@@ -126,7 +118,7 @@ def _file_writer(
     if extension == "y4m":
         from lfpcodec.video.y4m import Y4mWriter
 
-        return Y4mWriter(file, video, _y4m_header(video) or b"")
+        return Y4mWriter(file, video)
     if extension in RAW:
         from lfpcodec.video.raw import RawWriter
 
@@ -141,7 +133,7 @@ def _file_writer(
 def _codec(extension: str, video: VideoFormat, options: OutputOptions) -> Codec:
     from lfpcodec.video.av_writer import Codec, find_pix_fmt, lossless_codec
 
-    if not options.codec and (codec := lossless_codec(extension, video.geometry)):
+    if not options.codec and (codec := lossless_codec(extension, video)):
         return codec
     if options.codec and (pix_fmt := find_pix_fmt(options.codec, video.geometry)):
         return Codec(options.codec, pix_fmt, options.codec_options)

@@ -2,13 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from lfpcodec.errors import InputError
-from lfpcodec.files import PathOrFile, check_replaceable, os_errors_as, temporary_name, writing
+from lfpcodec.files import PathOrFile, check_replaceable, os_errors_as, temporary_beside, writing
 
 IMAGE_SUFFIXES = {".bmp", ".dpx", ".exr", ".j2k", ".jp2", ".jpeg", ".jpg", ".pam", ".pbm", ".pgm", ".png", ".pnm"}
 IMAGE_SUFFIXES |= {".ppm", ".qoi", ".sgi", ".tga", ".tif", ".tiff", ".webp"}
@@ -40,7 +39,7 @@ def create_numbered(
     pattern: Path, overwrite: bool, inputs: Iterable[PathOrFile]
 ) -> Iterator[Callable[[int, bytes], None]]:
     """Gives a function that stores a file by its number. The files take their names only if the block succeeds."""
-    staging = temporary_name(pattern if pattern.parent.is_dir() else pattern.parent)
+    folder = pattern.parent
 
     def store(number: int, data: bytes) -> None:
         name = _NUMBER.sub(lambda field: str(number).zfill(int(field[1] or 0)), pattern.name, count=1)
@@ -49,17 +48,14 @@ def create_numbered(
             file.flush()
             os.fsync(file.fileno())
 
-    with writing(pattern):
-        if pattern.parent.is_dir():
+    with writing(pattern), temporary_beside(pattern if folder.is_dir() else folder) as staging:
+        if folder.is_dir():
             check_replaceable(_matching(pattern), overwrite, inputs)
-        try:
-            staging.mkdir()
-            yield store
-            pattern.parent.mkdir(exist_ok=True)
-            for file in list(staging.iterdir()):
-                file.replace(pattern.with_name(file.name))
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        yield store
+        folder.mkdir(exist_ok=True)
+        for file in list(staging.iterdir()):
+            file.replace(folder / file.name)
 
 
 def _matching(pattern: Path) -> list[Path]:

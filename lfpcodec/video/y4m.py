@@ -11,7 +11,7 @@ from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.packing import pack, unpack_bytes
 from lfpcodec.video.pixel_formats import planar
-from lfpcodec.video.y4m_header import MAX_LINE, parse_header
+from lfpcodec.video.y4m_header import MAX_LINE, parse_header, spell_header, verbatim_header
 
 FRAME = b"FRAME"
 
@@ -56,11 +56,11 @@ class Y4mReader(VideoReader):
 
 
 class Y4mWriter(VideoWriter):
-    def __init__(self, file: IO[bytes], video: VideoFormat, header: bytes) -> None:
+    def __init__(self, file: IO[bytes], video: VideoFormat) -> None:
         super().__init__(video)
         self._file = file
         self._leave_out(rotation=True, color=True)
-        file.write(header + b"\n")
+        file.write(b"%s\n" % (verbatim_header(video) or spell_header(video)))
 
     def write(self, frame: Frame) -> None:
         self._leave_out_timestamp(frame)

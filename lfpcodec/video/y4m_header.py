@@ -1,6 +1,7 @@
 """The first line of a Y4M file, read and written."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
 
 from lfpcodec.errors import InputError
@@ -45,6 +46,17 @@ def parse_header(line: bytes) -> VideoFormat:
     if video.problem:
         raise InputError(video.problem)
     return video
+
+
+def verbatim_header(video: VideoFormat) -> bytes | None:
+    """The source's own header, if it had one and that still describes the video."""
+    line = video.y4m_header
+    if line is None or len(line) > MAX_LINE:
+        return None
+    try:
+        return line if parse_header(line) == replace(video, raw_format=None) else None
+    except InputError:
+        return None
 
 
 def spell_header(video: VideoFormat) -> bytes | None:

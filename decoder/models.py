@@ -1,0 +1,62 @@
+"""Finds the predictor and the models that a header names."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from lfpcodec.bitstream.header import Header
+from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.errors import ModelError, SettingsError
+from lfpcodec.inference.model import Model
+from lfpcodec.inference.store import shipped_model, shipped_names
+from lfpcodec.predictors.base import Predictor
+from lfpcodec.predictors.registry import restore_predictor
+
+ModelPaths = Iterable[str | os.PathLike[str]]
+
+MAX_THREADS = 256
+_DEFAULT_THREADS_AT_MOST = 8
+
+
+def find_shipped(digest: str, likely_name: str) -> Model | None:
+    """The shipped model whose hash begins with `digest`. Models are slow to load, so the likely one goes first."""
+    models = map(shipped_model, sorted(shipped_names(), key=lambda name: name != likely_name))
+    return next((model for model in models if model.digest.startswith(digest)), None)
+
+
+def make_toolkit(header: Header, predictor: Predictor, models: dict[str, Model], threads: int | None) -> Toolkit:
+    """Runs every model's known-answer test, so that a platform which computes differently codes nothing."""
+    if threads is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        threads = min(cores, _DEFAULT_THREADS_AT_MOST)
+    if not 1 <= threads <= MAX_THREADS:
+        raise SettingsError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    for model in (predictor.model, *models.values()):
+        if model is not None:
+            model.check(threads)
+    return Toolkit(header.video.geometry, header.parameters, predictor, models, threads)
+
+
+def restore_toolkit(header: Header, embedded: bytes | None, paths: ModelPaths, threads: int | None) -> Toolkit:
+    """Looks for each model in the stream, then in `paths`, then among those that ship."""
+    at_hand = [Model.from_bytes(embedded)] if embedded else []
+    at_hand += [Model.load(Path(path)) for path in paths]
+
+    def find(digest: str, name: str, advice: str) -> Model:
+        model = next((model for model in at_hand if model.digest.startswith(digest)), None) or find_shipped(
+            digest, name
+        )
+        if model is None:
+            raise ModelError(f"the stream needs the model whose SHA-256 begins {digest}, {advice}")
+        return model
+
+    names = header.parameters.shared_models
+    if len(names) != len(header.shared_models):
+        raise ModelError("the stream uses other coding tools than this lfpcodec has, so upgrade lfpcodec")
+    models = {
+        name: find(digest, name, "which this lfpcodec lacks, so upgrade lfpcodec")
+        for name, digest in zip(names, header.shared_models, strict=True)
+    }
+    advice = f"for the predictor {header.predictor}; supply its file with --model FILE"
+    model = find(header.predictor_model, header.predictor, advice) if header.predictor_model else None
+    return make_toolkit(header, restore_predictor(header.predictor, model), models, threads)

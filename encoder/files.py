@@ -1,0 +1,148 @@
+"""Encoding whole videos to files and pipes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import islice
+from typing import IO, cast
+
+from lfpcodec.decoder.stream import DisplayOrder
+from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.encoder.stream import EncodedPacket, Encoder
+from lfpcodec.errors import InputError, OutputError, SettingsError
+from lfpcodec.files import PathOrFile, create_output, name_of, path_of, writing
+from lfpcodec.video import create_video, open_video
+from lfpcodec.video.base import VideoReader
+from lfpcodec.video.format import VideoFormat, parse_rate
+from lfpcodec.video.frame import FrameLike, Timeline
+from lfpcodec.video.memory import MemoryReader
+
+OnPacket = Callable[[EncodedPacket], object]
+
+
+@dataclass(frozen=True)
+class EncodeReport:
+    video: VideoFormat
+    frames: int
+    seconds: float
+    """The video's length."""
+    size: int
+    """The stream's, in bytes."""
+    left_out: tuple[str, ...] = ()
+    """What the source holds and the stream doesn't, such as sound."""
+
+
+class StreamWriter:
+    """Writes an encoder's packets to a file as they become ready. `create_stream` makes one."""
+
+    def __init__(self, file: IO[bytes], name: str, encoder: Encoder, on_packet: OnPacket | None) -> None:
+        self._file, self._name, self._encoder, self._on_packet = file, name, encoder, on_packet
+        self._timeline, self._size = Timeline(), 0
+        self._put(encoder.header)
+
+    @property
+    def report(self) -> EncodeReport:
+        """What has been written so far."""
+        return EncodeReport(self._encoder.video, self._timeline.frames, self._timeline.seconds, self._size)
+
+    def write(self, frame: FrameLike) -> None:
+        self._put_packets(self._encoder.encode_lazily(frame))
+
+    def _finish(self) -> None:
+        self._put_packets(self._encoder.flush_lazily())
+        self._put(self._encoder.end())
+
+    def _put_packets(self, packets: Iterable[EncodedPacket]) -> None:
+        for packet in packets:
+            self._put(packet.data)
+            self._timeline.add(packet.frame)
+            if self._on_packet:
+                self._on_packet(packet)
+
+    def _put(self, data: bytes) -> None:
+        with writing(self._name):
+            self._file.write(data)
+            self._file.flush()
+        self._size += len(data)
+
+
+@contextmanager
+def create_stream(
+    destination: PathOrFile,
+    video: VideoFormat,
+    settings: EncoderSettings | None = None,
+    *,
+    threads: int | None = None,
+    overwrite: bool = False,
+    inputs: Iterable[PathOrFile] = (),
+    on_packet: OnPacket | None = None,
+) -> Iterator[StreamWriter]:
+    """Gives a writer of frames. The file takes its name only if the block succeeds, and never replaces `inputs`."""
+    with create_output(destination, overwrite, inputs) as file:
+        writer = StreamWriter(file, name_of(destination), Encoder(video, settings, threads=threads), on_packet)
+        yield writer
+        writer._finish()
+
+
+def encode(
+    source: PathOrFile | Iterable[FrameLike],
+    destination: PathOrFile,
+    settings: EncoderSettings | None = None,
+    *,
+    fps: Fraction | float | str | None = None,
+    frames: int | None = None,
+    recon: PathOrFile | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+    on_packet: OnPacket | None = None,
+) -> EncodeReport:
+    """Codes a video file, a reader from `open_video`, or frames such as numpy images, which are shown at `fps`.
+
+    `frames` stops it early. `recon` gets the frames that a decoder will give, and `on_packet` each packet.
+    """
+    settings = settings or EncoderSettings()
+    if frames is not None and frames < 1:
+        raise SettingsError(f"frames must be at least 1, not {frames}")
+    with ExitStack() as stack:
+        reader = _reader(source, fps, stack)
+        if reader.inexact and settings.parameters.max_error is not None:
+            raise InputError(f"{reader.name} is {reader.inexact}, which can't be coded without converting its samples")
+        inputs = [*reader.files, settings.predictor]
+        listeners = [on_packet] if on_packet else []
+        if recon is not None:
+            if _place(recon) == _place(destination):
+                raise OutputError("the stream and --recon need different names")
+            shown, order = (
+                stack.enter_context(create_video(recon, reader.video, overwrite=overwrite, inputs=inputs)),
+                DisplayOrder(),
+            )
+            listeners.append(lambda packet: [shown.write(frame) for frame in order.add(packet.frame)])
+        with create_stream(
+            destination,
+            reader.video,
+            settings,
+            threads=threads,
+            overwrite=overwrite,
+            inputs=inputs,
+            on_packet=lambda packet: [listener(packet) for listener in listeners],
+        ) as writer:
+            for frame in islice(reader, frames):
+                writer.write(frame)
+    return replace(writer.report, left_out=tuple(reader.extras))
+
+
+def _place(destination: PathOrFile) -> object:
+    path = path_of(destination)
+    return os.path.realpath(path) if path else destination
+
+
+def _reader(
+    source: PathOrFile | Iterable[FrameLike], fps: Fraction | float | str | None, stack: ExitStack
+) -> VideoReader:
+    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
+        return stack.enter_context(open_video(cast(PathOrFile, source), fps=fps))
+    if isinstance(source, VideoReader) and fps is None:
+        return source
+    return MemoryReader(cast(Iterable[FrameLike], source), parse_rate(fps))

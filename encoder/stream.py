@@ -1,0 +1,129 @@
+"""Frames to packets: the picture coder's output in its container."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from lfpcodec.bitstream.header import HASH_DIGITS, Header, with_checksum
+from lfpcodec.bitstream.packets import MAX_TIMESTAMP, Packer, Packet, frame_checksum
+from lfpcodec.decoder.models import find_shipped, make_toolkit
+from lfpcodec.encoder.sequence import CodedFrame, SequenceEncoder
+from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.errors import InputError, SettingsError
+from lfpcodec.inference.store import shipped_model
+from lfpcodec.predictors.registry import load_predictor
+from lfpcodec.video.format import VideoFormat
+from lfpcodec.video.frame import Frame, FrameLike, as_frame
+from lfpcodec.video.y4m_header import MAX_LINE
+
+
+@dataclass(frozen=True)
+class EncodedPacket:
+    """One frame's bytes in the stream, and what the encoder knows about it."""
+
+    data: bytes
+    coded: CodedFrame
+    """Its type, QP, source and prediction, and where its bits went."""
+    frame: Frame
+    """What a decoder will show. Later frames are predicted from these planes, so don't change them."""
+
+    @property
+    def key(self) -> bool:
+        return self.coded.key
+
+
+class Encoder:
+    """Codes frames as they arrive. A stream is `header`, then each packet's `data`, then `end()`.
+
+    Packets come in coding order. With `low_delay`, each frame's packet comes from its own call to `encode`.
+    """
+
+    def __init__(
+        self, video: VideoFormat, settings: EncoderSettings | None = None, *, threads: int | None = None
+    ) -> None:
+        if video.problem:
+            raise InputError(video.problem)
+        settings = settings or EncoderSettings()
+        predictor = load_predictor(settings.predictor)
+        if not predictor.portable and not settings.allow_non_portable:
+            raise SettingsError(
+                f"the predictor {predictor.name} isn't exact, so its streams may decode on this machine alone; "
+                "add --allow-non-portable to code with it anyway"
+            )
+        models = {name: shipped_model(name) for name in settings.parameters.shared_models}
+        own = predictor.model
+        embedded = own.data if own and settings.embed and not find_shipped(own.digest, predictor.name) else b""
+        header = Header(
+            video,
+            settings.parameters,
+            predictor.name,
+            own.digest[:HASH_DIGITS] if own else None,
+            tuple(model.digest[:HASH_DIGITS] for model in models.values()),
+            len(embedded),
+            predictor.portable,
+        )
+        toolkit = make_toolkit(header, predictor, models, threads)
+        self.video = video
+        self.header = header.to_bytes() + (with_checksum(embedded) if embedded else b"")
+        self._sequence = SequenceEncoder(toolkit, settings, float(video.nominal_rate))
+        self._packer = Packer(header)
+        self._waiting: dict[int, Frame] = {}
+        self._last: Frame | None = None
+        self._flushed = False
+
+    def encode(self, frame: FrameLike) -> list[EncodedPacket]:
+        """Takes the next frame, which it copies, and returns the packets that are ready."""
+        return list(self.encode_lazily(frame))
+
+    def flush(self) -> list[EncodedPacket]:
+        """Returns the remaining packets. No frame may follow."""
+        return list(self.flush_lazily())
+
+    def encode_lazily(self, frame: FrameLike) -> Iterator[EncodedPacket]:
+        """Like `encode`, but codes each packet as it is asked for. Take them all before the next call."""
+        if self._flushed:
+            raise SettingsError("no frame may follow flush")
+        accepted = self._last = self._accept(frame)
+        self._waiting[accepted.index] = accepted
+        return self._packets(self._sequence.push(accepted.planes))
+
+    def flush_lazily(self) -> Iterator[EncodedPacket]:
+        self._flushed = True
+        return self._packets(self._sequence.flush())
+
+    def end(self) -> bytes:
+        """The index that ends the stream."""
+        if self._last is None:
+            raise InputError("the video has no frames")
+        if self._waiting:
+            raise SettingsError("flush the encoder before ending the stream")
+        return self._packer.end()
+
+    def _accept(self, given: FrameLike) -> Frame:
+        """Checks a frame, and gives it the index and times that the decoder will."""
+        video, last = self.video, self._last
+        index = last.index + 1 if last else 0
+        try:
+            frame = replace(as_frame(given, video), index=index)
+        except InputError as error:
+            raise InputError(f"frame {index}: {error}") from None
+        if b"\n" in frame.y4m_parameters or len(frame.y4m_parameters) > MAX_LINE:
+            raise InputError(f"frame {index}: FRAME parameters must be one line of up to {MAX_LINE:,} bytes")
+        if video.time_base is None:
+            return frame
+        pts, duration = frame.pts, frame.duration or video.usual_duration
+        if pts is None:
+            pts = video.regular_timestamp(index)
+        if last and last.pts is not None and pts <= last.pts:
+            raise InputError(f"frame {index}: its timestamp, {pts}, isn't after the one before, {last.pts}")
+        if not (abs(pts) < MAX_TIMESTAMP and 0 <= duration < MAX_TIMESTAMP):
+            raise InputError(f"frame {index}: its timestamp or duration is out of range")
+        return replace(frame, pts=pts, duration=duration)
+
+    def _packets(self, frames: Iterable[CodedFrame]) -> Iterator[EncodedPacket]:
+        for coded in frames:
+            frame = replace(self._waiting.pop(coded.index), planes=coded.reconstruction)
+            checksum = frame_checksum(frame.planes)
+            packet = Packet(
+                coded.index, coded.key, coded.payload, checksum, frame.pts, frame.duration, frame.y4m_parameters
+            )
+            yield EncodedPacket(self._packer.pack(packet), coded, frame)

@@ -1,0 +1,125 @@
+"""The stream's header. Its framing (magic, version, length, CRC-32) is the same in every version of the format."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import IO, get_args
+
+from lfpcodec.bitstream.fields import EndOfData, FieldReader, blob, varint
+from lfpcodec.bitstream.video_fields import read_video, write_video
+from lfpcodec.coding.parameters import CodingParameters, Preset
+from lfpcodec.errors import StreamError
+from lfpcodec.files import read_up_to
+from lfpcodec.video.format import VideoFormat
+from lfpcodec.video.inputs import STREAM_MAGIC
+
+VERSION = 1
+MAX_HEADER_BYTES = 1 << 17
+MAX_EMBEDDED_BYTES = 1 << 26
+HASH_DIGITS = 8
+"""A model is named by this many hexadecimal digits from the start of its SHA-256."""
+
+_PRESETS: tuple[Preset, ...] = get_args(Preset)
+
+
+class _Flag(IntFlag):
+    """The two lowest bits hold the preset."""
+
+    MAX_ERROR = 4
+    PREDICTOR_ONLY = 8
+    PREDICTOR_MODEL = 16
+    EMBEDDED = 32
+    NOT_PORTABLE = 64
+
+
+@dataclass(frozen=True)
+class Header:
+    """All that a decoder needs before the first packet."""
+
+    video: VideoFormat
+    parameters: CodingParameters
+    predictor: str
+    predictor_model: str | None = None
+    shared_models: tuple[str, ...] = ()
+    """Hashes, in the order of `parameters.shared_models`."""
+    embedded_size: int = 0
+    """The size of the predictor's model if it follows the header, and otherwise 0."""
+    portable: bool = True
+
+    def to_bytes(self) -> bytes:
+        max_error = self.parameters.max_error
+        flags = (
+            _PRESETS.index(self.parameters.preset)
+            | _Flag.MAX_ERROR * (max_error is not None)
+            | _Flag.PREDICTOR_ONLY * self.parameters.predictor_only
+            | _Flag.PREDICTOR_MODEL * (self.predictor_model is not None)
+            | _Flag.EMBEDDED * bool(self.embedded_size)
+            | _Flag.NOT_PORTABLE * (not self.portable)
+        )
+        body = [
+            varint(flags) if max_error is None else varint(flags, max_error),
+            blob(self.predictor.encode()),
+            bytes.fromhex(self.predictor_model or ""),
+            varint(self.embedded_size) if self.embedded_size else b"",
+            varint(len(self.shared_models)),
+            bytes.fromhex("".join(self.shared_models)),
+            write_video(self.video),
+        ]
+        return with_checksum(STREAM_MAGIC + bytes([VERSION]) + blob(b"".join(body)))
+
+
+def with_checksum(data: bytes) -> bytes:
+    return data + zlib.crc32(data).to_bytes(4, "little")
+
+
+def read_header(file: IO[bytes], name: str) -> tuple[Header, bytes]:
+    """Returns the header, and its bytes. An embedded model is left unread."""
+    magic = bytes(read_up_to(file, len(STREAM_MAGIC)))
+    if not magic:
+        raise StreamError(f"{name} is empty")
+    if not STREAM_MAGIC.startswith(magic):
+        raise StreamError(f"{name} isn't an lfpcodec stream, or its header is damaged")
+    fields = FieldReader(file)
+    fields.consumed += magic
+    try:
+        version = fields.integer(1)
+        if version <= VERSION:
+            body = fields.blob(MAX_HEADER_BYTES, "the header")
+            if zlib.crc32(fields.consumed) != fields.integer(4) or version != VERSION:
+                raise StreamError("the checksum is wrong")
+            if header := _parse(FieldReader(body)):
+                return header, bytes(fields.consumed)
+    except StreamError as error:
+        state = "truncated or damaged" if isinstance(error, EndOfData) else "damaged"
+        raise StreamError(f"{name} is {state} in its header, before frame 0: {error}") from None
+    raise StreamError(f"{name} is in a newer format than this lfpcodec reads, so upgrade lfpcodec (or it is damaged)")
+
+
+def read_embedded(file: IO[bytes], name: str, header: Header) -> bytes | None:
+    """Reads the model that follows the header, if there is one."""
+    if not header.embedded_size:
+        return None
+    model = read_up_to(file, header.embedded_size)
+    if len(model) < header.embedded_size or read_up_to(file, 4) != zlib.crc32(model).to_bytes(4, "little"):
+        raise StreamError(f"{name} is truncated or damaged in its embedded model, before frame 0")
+    return bytes(model)
+
+
+def _parse(fields: FieldReader) -> Header | None:
+    """None if the header has flags or fields that a later version added."""
+    flags = fields.varint()
+    if flags > sum(_Flag) | 3 or flags & 3 >= len(_PRESETS):
+        return None
+    max_error = fields.varint(255, "the largest error") if flags & _Flag.MAX_ERROR else None
+    predictor = fields.text("the predictor's name")
+    predictor_model = fields.take(HASH_DIGITS // 2).hex() if flags & _Flag.PREDICTOR_MODEL else None
+    embedded_size = fields.varint(MAX_EMBEDDED_BYTES, "the model's size") if flags & _Flag.EMBEDDED else 0
+    shared_models = tuple(fields.take(HASH_DIGITS // 2).hex() for _ in range(fields.varint(64, "the model count")))
+    video = read_video(fields)
+    if fields.rest():
+        return None
+    parameters = CodingParameters(_PRESETS[flags & 3], max_error, bool(flags & _Flag.PREDICTOR_ONLY))
+    portable = not flags & _Flag.NOT_PORTABLE
+    return Header(video, parameters, predictor, predictor_model, shared_models, embedded_size, portable)

@@ -1,0 +1,112 @@
+"""A stream in a file or a pipe: its packets in order, seeking, and finding the next key frame after damage."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO
+
+from lfpcodec.bitstream.header import read_embedded, read_header
+from lfpcodec.bitstream.index import Index, find_index
+from lfpcodec.bitstream.packets import SYNC, Packet, Unpacker, damage_error
+from lfpcodec.errors import StreamError
+from lfpcodec.files import read_up_to
+
+_SCAN_BYTES = 1 << 16
+
+
+class PacketReader:
+    """With `salvage`, the file must be seekable, and a damaged header is replaced by its copy if there is one."""
+
+    def __init__(self, file: IO[bytes], name: str, salvage: bool = False) -> None:
+        self._file, self.name = file, name
+        self.header_damage: StreamError | None = None
+        origin = file.tell() if file.seekable() else 0
+        try:
+            self.header, data = read_header(file, name)
+        except StreamError as error:
+            index = self._find_index() if salvage else None
+            if not (index and index.header_copy):
+                raise
+            self.header_damage = error
+            self.header, data = read_header(io.BytesIO(index.header_copy), name)
+            file.seek(origin + len(data))
+        self.embedded_model = read_embedded(file, name, self.header)
+        header_size = len(data) + (len(self.embedded_model) + 4 if self.embedded_model else 0)
+        self.index: Index | None = None
+        """Known from the start if the file is seekable and its end is intact, and otherwise after the last packet."""
+        if file.seekable():
+            self.index = self._find_index()
+        self._first_packet = self._start = self._position = origin + header_size
+        self._unpacker, self._last_key = Unpacker(self.header), -1
+        self._other_bytes = header_size
+
+    @property
+    def bytes_read(self) -> int:
+        """The size of the records that have been read and found intact."""
+        return self._other_bytes + self._unpacker.size
+
+    def _find_index(self) -> Index | None:
+        position = self._file.tell()
+        try:
+            return find_index(self._file)
+        except StreamError:
+            return None
+        finally:
+            self._file.seek(position)
+
+    def packets(self) -> Iterator[Packet]:
+        """Reads on to the end of the stream, checking all that can be checked without decoding."""
+        while True:
+            self._position, frame = self._start + self._unpacker.size, self._unpacker.next_shown
+            try:
+                record = self._unpacker.read(self._file)
+            except StreamError as error:
+                raise damage_error(self.name, frame, error) from None
+            if isinstance(record, Index):
+                break
+            if record.key:
+                self._last_key = record.index
+            yield record
+        self.index = record
+        self._other_bytes += len(record.to_bytes())
+        if read_up_to(self._file, 1):
+            raise StreamError(f"{self.name} has other data after its last frame, {record.frames - 1}")
+
+    def seek(self, frame: int) -> None:
+        """Goes to the last key frame at or before `frame`. Without an index, it stays at the start."""
+        if self.index:
+            key, distance = max(entry for entry in self.index.key_frames if entry[0] <= frame)
+            if key and self._key_frame_at(self._first_packet + distance) != key:
+                raise damage_error(self.name, key, StreamError("no intact key frame is where the index says"))
+            self._jump(self._first_packet + distance, key)
+
+    def resynchronise(self, earliest: int) -> bool:
+        """Goes from the last packet read to the next intact key frame from `earliest` on, if there is one."""
+        position = self._position
+        while True:
+            self._file.seek(position)
+            window = read_up_to(self._file, _SCAN_BYTES)
+            found = window.find(SYNC)
+            if found < 0 and len(window) < _SCAN_BYTES:
+                return False
+            position += len(window) - len(SYNC) if found < 0 else found
+            key = self._key_frame_at(position)
+            if key is not None and key >= earliest and key > self._last_key:
+                self._jump(position, key)
+                return True
+            position += 1
+
+    def _key_frame_at(self, position: int) -> int | None:
+        with suppress(StreamError, OverflowError, OSError):  # a false position may be too large to seek to
+            self._file.seek(position)
+            record = Unpacker(self.header, joining=True).read(self._file)
+            return record.index if isinstance(record, Packet) else None
+        return None
+
+    def _jump(self, position: int, key: int) -> None:
+        self._file.seek(position)
+        self._other_bytes = self.bytes_read
+        self._start, self._unpacker = position, Unpacker(self.header, joining=key > 0)
+        self._unpacker.next_shown = key

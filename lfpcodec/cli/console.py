@@ -1,0 +1,73 @@
+"""What the commands print. Users' text is never read as markup, and can't control the terminal."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import FrameType
+
+from lfpcodec.files import discard_unfinished
+
+INCOMPLETE = 3
+"""The exit status when a command did its work, and found that something is lost or left out."""
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def say(text: str) -> None:
+    """Prints one line on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def summary(frames: int, size: int, seconds: float | None, elapsed: float, *quality: str) -> str:
+    """`seconds` is the length of video that `size` bytes hold, if it is known."""
+    bitrate = [f"{size * 8 / 1000 / seconds:,.1f} kbit/s"] if seconds else []
+    return ", ".join(
+        [count(frames, "frame"), f"{size:,} bytes", *bitrate, *quality, f"{frames / elapsed:.1f} frames/s"]
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each frame. Shows a bar on a terminal, and a notice if kernels are compiled."""
+    from lfpcodec.coding.jit import compiling_notice
+
+    with compiling_notice(lambda: say("Compiling for this machine. Later runs start at once.")):
+        if not sys.stderr.isatty():
+            yield lambda: None
+            return
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+        console = Console(stderr=True, markup=False)
+        with bars.Progress(label, *columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(label, total=total)
+            yield lambda: bar.advance(task)
+
+
+@contextmanager
+def stopping_cleanly() -> Iterator[None]:
+    """Makes Ctrl-C and polite kills remove unfinished outputs and end the process.
+
+    An exception would not do: one raised in a callback from FFmpeg or LLVM is swallowed, and the run goes on.
+    """
+
+    def stop(number: int, _: FrameType | None) -> None:
+        discard_unfinished()
+        if os.isatty(2):
+            os.write(2, b"\n\x1b[?25h")  # the progress bar hid the cursor
+        os._exit(128 + number)
+
+    with ExitStack() as stack:
+        for number in (getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield

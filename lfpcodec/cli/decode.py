@@ -1,0 +1,66 @@
+"""`lfpcodec decode`."""
+
+import time
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import lfpcodec
+from lfpcodec.cli import options
+from lfpcodec.cli.console import INCOMPLETE, progress, say, stopping_cleanly, summary
+from lfpcodec.errors import SettingsError
+
+
+def decode(
+    source: Annotated[str, Argument(metavar="IN", help="A stream, or - for a pipe.")],
+    destination: Annotated[
+        str, Argument(metavar="OUT", help="A .y4m, .yuv, .mkv, .mp4, .mov, .avi, .nut or .webm, frame%04d.png, or -.")
+    ],
+    start: Annotated[int, Option(metavar="N", help="Begin at frame N, counting from 0.")] = 0,
+    frames: options.Frames = None,
+    salvage: Annotated[bool, Option("--salvage", help="Write what is intact of a damaged stream.")] = False,
+    model: options.Models = None,
+    format: Annotated[str | None, Option(metavar="EXTENSION", help="Write this format, whatever the name.")] = None,
+    pix_fmt: Annotated[str | None, Option(metavar="NAME", help="Convert to this pixel format.")] = None,
+    codec: Annotated[str | None, Option(metavar="NAME", help="An FFmpeg encoder, instead of a lossless one.")] = None,
+    codec_option: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="An option for --codec.")] = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Decode a stream to a video, losslessly unless told otherwise."""
+    started = time.perf_counter()
+    output = options.output_named(destination)
+    how = lfpcodec.OutputOptions(format, pix_fmt, codec, dict(_key_and_value(text) for text in codec_option or ()))
+    with (
+        stopping_cleanly(),
+        lfpcodec.StreamReader(
+            options.input_named(source),
+            start=start,
+            frames=frames,
+            salvage=salvage,
+            models=model or (),
+            threads=threads,
+        ) as reader,
+        progress("Decoding", reader.frame_count) as advance,
+    ):
+        report = lfpcodec.decode(reader, output, how, overwrite=force, on_frame=lambda _: advance())
+    if report.left_out:
+        say(f"The output has no place for: {', '.join(report.left_out)}. Try .mkv or .mp4.")
+    seconds = None if start or frames or reader.damage else report.seconds  # an excerpt reads more than it shows
+    say(summary(report.frames, reader.bytes_read, seconds, time.perf_counter() - started))
+    if reader.damage:
+        for message in reader.damage:
+            say(message)
+        say(f"Lost frames: {', '.join(_run(*run) for run in reader.lost) or 'none'}")
+        raise Exit(INCOMPLETE)
+
+
+def _key_and_value(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise SettingsError(f"--codec-option must be like crf=18, not {text}")
+    return key, value
+
+
+def _run(first: int, last: int | None) -> str:
+    return f"any from {first} on" if last is None else str(first) if first == last else f"{first}-{last}"

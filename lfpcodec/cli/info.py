@@ -1,0 +1,84 @@
+"""`lfpcodec info`."""
+
+import json
+import math
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import lfpcodec
+from lfpcodec.cli import options
+from lfpcodec.cli.console import printable
+from lfpcodec.video.pixel_formats import format_name
+
+if TYPE_CHECKING:
+    from lfpcodec.bitstream.info import StreamInfo
+
+_KEY_FRAMES_SHOWN = 12
+
+
+def info(
+    source: Annotated[str, Argument(metavar="FILE", help="A stream, or - for a pipe.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Print a stream's header and size."""
+    facts = _facts(lfpcodec.info(options.input_named(source)))
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    for name, value in facts.items():
+        if value is not None and value != []:
+            print(printable(f"{name.replace('_', ' '):17}{_as_text(value)}"))
+
+
+def _facts(stream: "StreamInfo") -> dict[str, object]:
+    from lfpcodec.bitstream.header import VERSION
+
+    header, video, parameters = stream.header, stream.header.video, stream.header.parameters
+    geometry, matrix = video.geometry, video.display_matrix
+    return {
+        "format_version": VERSION,
+        "width": geometry.width,
+        "height": geometry.height,
+        "pix_fmt": format_name(geometry),
+        "bit_depth": geometry.bit_depth,
+        "frames": stream.frames,
+        "key_frames": list(stream.key_frames),
+        "frame_rate": _ratio(video.frame_rate),
+        "time_base": _ratio(video.time_base),
+        "seconds": round(stream.seconds, 3),
+        "aspect_ratio": _ratio(video.aspect_ratio),
+        "rotation": round(math.degrees(math.atan2(-matrix[1], matrix[0]))) if matrix else None,
+        "scan": video.scan,
+        "chroma_siting": video.chroma_siting,
+        "color_range": video.color_range,
+        "color_primaries": video.color_primaries,
+        "color_transfer": video.color_transfer,
+        "color_matrix": video.color_matrix,
+        "y4m_header": video.y4m_header.decode(errors="backslashreplace") if video.y4m_header else None,
+        "raw_format": video.raw_format,
+        "mode": {None: "lossy", 0: "lossless"}.get(parameters.max_error, "near-lossless"),
+        "max_error": parameters.max_error,
+        "preset": parameters.preset,
+        "predictor": header.predictor,
+        "predictor_only": parameters.predictor_only,
+        "predictor_model": header.predictor_model,
+        "embedded_bytes": header.embedded_size,
+        "shared_models": list(header.shared_models),
+        "portable": header.portable,
+        "bytes": stream.size,
+        "kbit_per_second": round(stream.size * 8 / 1000 / stream.seconds, 2),
+        "bits_per_pixel": round(stream.size * 8 / (stream.frames * geometry.width * geometry.height), 5),
+    }
+
+
+def _ratio(value: Fraction | None) -> str | None:
+    return f"{value.numerator}/{value.denominator}" if value else None
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        more = f" and {len(value) - _KEY_FRAMES_SHOWN:,} more" if len(value) > _KEY_FRAMES_SHOWN else ""
+        return ", ".join(map(str, value[:_KEY_FRAMES_SHOWN])) + more
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)

@@ -1,0 +1,58 @@
+"""Arguments and options that several commands share."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from lfpcodec.coding.parameters import Preset
+from lfpcodec.errors import InputError, OutputError, SettingsError
+from lfpcodec.files import PathOrFile
+
+Qp = Annotated[int, Option(metavar="0..51", help="The quantiser, on HEVC's scale. Lower is better and larger.")]
+Lossless = Annotated[bool, Option("--lossless", help="Keep every sample.")]
+MaxError = Annotated[int | None, Option(metavar="N", help="Near-lossless coding: no sample is off by more than N.")]
+PresetChoice = Annotated[Preset, Option(help="Slower presets make smaller streams.")]
+LowDelay = Annotated[bool, Option("--low-delay", help="Code frames in display order, with no look-ahead.")]
+Keyint = Annotated[int, Option(metavar="N", help="The most frames from one key frame to the next.")]
+PredictorOnly = Annotated[bool, Option("--predictor-only", help="Predict from the predictor's picture alone.")]
+AllowNonPortable = Annotated[
+    bool, Option("--allow-non-portable", help="Accept a float predictor, whose streams may decode only here.")
+]
+Frames = Annotated[int | None, Option(metavar="N", help="Stop after N frames.")]
+Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; by default, one a core, up to 8.")]
+Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
+Models = Annotated[list[Path] | None, Option("--model", metavar="FILE", help="A model that the stream doesn't embed.")]
+Size = Annotated[str | None, Option(metavar="WxH", help="The frame size of raw input.")]
+RawPixFmt = Annotated[str | None, Option(metavar="NAME", help="The pixel format of raw input; by default, yuv420p.")]
+Fps = Annotated[str | None, Option(metavar="RATE", help="The rate of raw input or images, such as 30000/1001.")]
+
+
+def input_named(name: str) -> PathOrFile:
+    """A path, or standard input for `-`."""
+    if name != "-":
+        return name
+    if sys.stdin.isatty():
+        raise InputError("standard input is a terminal, so pipe a video in or name a file")
+    return sys.stdin.buffer
+
+
+def output_named(name: str) -> PathOrFile:
+    """A path, or standard output for `-`."""
+    if name != "-":
+        return name
+    if sys.stdout.isatty():
+        raise OutputError("standard output is a terminal, so pipe it to a program or name a file")
+    return sys.stdout.buffer
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    """(width, height) from text such as `352x288`."""
+    if text is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,18})[xX:\N{MULTIPLICATION SIGN}]([0-9]{1,18})", text.strip())
+    if match is None:
+        raise SettingsError(f"--size must be like 352x288, not {text}")
+    return int(match[1]), int(match[2])

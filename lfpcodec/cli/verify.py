@@ -1,0 +1,52 @@
+"""`lfpcodec verify`."""
+
+from contextlib import ExitStack
+from typing import Annotated
+
+from typer import Argument, Exit
+
+import lfpcodec
+from lfpcodec.cli import options
+from lfpcodec.cli.console import INCOMPLETE, count, printable, progress, stopping_cleanly
+from lfpcodec.errors import SettingsError
+from lfpcodec.files import PathOrFile
+from lfpcodec.video.base import VideoReader
+
+
+def verify(
+    stream: Annotated[str, Argument(metavar="STREAM", help="A stream, or - for a pipe.")],
+    source: Annotated[str | None, Argument(metavar="[SOURCE]", help="The video that it was made from.")] = None,
+    size: options.Size = None,
+    pix_fmt: options.RawPixFmt = None,
+    model: options.Models = None,
+    threads: options.Threads = None,
+) -> None:
+    """Check a stream's checksums, or every sample against its source.
+
+    Exits with 0 if all is well, 1 on damage or a difference, and 3 if the source holds more, such as sound.
+    """
+    if stream == source == "-":
+        raise SettingsError("only one of the stream and the source can be standard input")
+    with stopping_cleanly(), ExitStack() as stack:
+        reader = stack.enter_context(
+            lfpcodec.StreamReader(options.input_named(stream), models=model or (), threads=threads)
+        )
+        original: PathOrFile | VideoReader | None = None
+        if source is not None:
+            original = file = options.input_named(source)
+            if size or pix_fmt:
+                original = stack.enter_context(
+                    lfpcodec.open_video(file, size=options.parse_size(size), pix_fmt=pix_fmt)
+                )
+        advance = stack.enter_context(progress("Verifying", reader.frame_count))
+        result = lfpcodec.verify(reader, original, on_frame=lambda _: advance())
+    if result.max_error is None:
+        finding = "every checksum is right"
+    elif result.max_error:
+        finding = f"no sample is off the source's by more than {result.max_error}"
+    else:
+        finding = "every sample equals the source's"
+    print(f"{count(result.frames, 'frame')}: {finding}.")
+    if result.missing:
+        print(printable(f"Keep the source, because the stream lacks: {', '.join(result.missing)}."))
+        raise Exit(INCOMPLETE)

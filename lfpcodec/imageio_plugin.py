@@ -1,0 +1,132 @@
+"""An imageio v3 plugin for `.lfp` files. imageio doesn't look for plugins, so import this module to register it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from fractions import Fraction
+from types import EllipsisType
+from typing import IO, Any, cast
+
+import numpy as np
+from imageio.config import FileExtension, PluginConfig, extension_list, known_extensions, known_plugins
+from imageio.core.request import URI_BYTES, URI_FILENAME, InitializationError, IOMode, Request
+from imageio.core.v3_plugin_api import ImageProperties, PluginV3
+from numpy.typing import NDArray
+
+import lfpcodec
+from lfpcodec.video.format import parse_rate
+from lfpcodec.video.inputs import STREAM_MAGIC
+
+NAME, EXTENSION = "lfpcodec", ".lfp"
+
+Selection = int | EllipsisType | None
+
+
+class LfpPlugin(PluginV3):
+    """Frames are images as `Frame.to_ndarray` gives them: grey, or RGB with any alpha last."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._resources = ExitStack()
+        self._writer: lfpcodec.StreamWriter | None = None
+        if request.mode.io_mode == IOMode.write:
+            if request.extension not in (EXTENSION, None):
+                raise InitializationError(f"lfpcodec writes {EXTENSION} files")
+            return
+        self._file: IO[bytes] = request.get_file()
+        self._origin = self._file.tell() if self._file.seekable() else 0
+        if request.extension != EXTENSION and request.firstbytes[: len(STREAM_MAGIC)] != STREAM_MAGIC:
+            raise InitializationError("this isn't an lfpcodec stream")
+
+    def read(self, *, index: Selection = ..., **options: Any) -> NDArray[Any]:
+        """One frame, or by default all as [frames, ...]. `options` go to `StreamReader`."""
+        if index is ... or index is None:
+            return np.stack(list(self.iter(**options)))
+        start = index + self._info().frames if index < 0 else index
+        try:
+            return next(self.iter(start=start, frames=1, **options))
+        except lfpcodec.SettingsError as error:
+            raise IndexError(str(error)) from None
+
+    def iter(self, **options: Any) -> Iterator[NDArray[Any]]:
+        with lfpcodec.StreamReader(self._rewound(), **options) as reader:
+            yield from (frame.to_ndarray() for frame in reader)
+
+    def write(
+        self,
+        ndimage: Any,
+        *,
+        is_batch: bool | None = None,
+        fps: Fraction | float | str | None = None,
+        threads: int | None = None,
+        **settings: Any,
+    ) -> bytes | None:
+        """Adds an image or a batch of them. The first call's `settings` go to `EncoderSettings`.
+
+        A list is a batch, and so is an array with four axes, or three whose last is longer than 4.
+        """
+        if is_batch is None:
+            is_batch = not isinstance(ndimage, np.ndarray) or ndimage.ndim == 4 or ndimage.shape[2:] > (4,)
+        try:
+            for image in ndimage if is_batch else [ndimage]:
+                self._writer = self._writer or self._start(np.asarray(image), fps, threads, settings)
+                self._writer.write(np.asarray(image))
+            if self._writer is None:
+                raise lfpcodec.InputError("the video has no frames")
+        except BaseException as error:
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
+        if self.request._uri_type != URI_BYTES:
+            return None
+        self._resources.close()
+        return cast(bytes, self.request.get_file().getvalue())
+
+    def properties(self, index: Selection = ...) -> ImageProperties:
+        stream = self._info()
+        geometry = stream.header.video.geometry
+        shape = (geometry.height, geometry.width, len(geometry.shapes))[: 3 if len(geometry.shapes) > 1 else 2]
+        dtype = np.dtype(np.uint8 if geometry.bit_depth == 8 else np.uint16)
+        if isinstance(index, int):
+            return ImageProperties(shape, dtype)
+        return ImageProperties((stream.frames, *shape), dtype, n_images=stream.frames, is_batch=True)
+
+    def metadata(self, index: Selection = ..., exclude_applied: bool = True) -> dict[str, Any]:
+        stream = self._info()
+        video = stream.header.video
+        return {"fps": float(video.nominal_rate), "duration": stream.seconds, "video": video}
+
+    def close(self) -> None:
+        try:
+            self._resources.close()
+        finally:
+            self.request.finish()
+
+    def __exit__(self, *failure: Any) -> None:
+        """A failed block leaves no file."""
+        try:
+            self._resources.__exit__(*failure)
+        finally:
+            self.close()
+
+    def _start(
+        self, image: NDArray[Any], fps: Fraction | float | str | None, threads: int | None, settings: dict[str, Any]
+    ) -> "lfpcodec.StreamWriter":
+        from lfpcodec.video.memory import format_of
+
+        request = self.request
+        destination = request.filename if request._uri_type == URI_FILENAME else request.get_file()
+        video, chosen = format_of(image, parse_rate(fps)), lfpcodec.EncoderSettings(**settings)
+        stream = lfpcodec.create_stream(destination, video, chosen, threads=threads, overwrite=True)
+        return self._resources.enter_context(stream)
+
+    def _rewound(self) -> IO[bytes]:
+        if self._file.seekable():
+            self._file.seek(self._origin)
+        return self._file
+
+    def _info(self) -> "lfpcodec.StreamInfo":
+        return lfpcodec.info(self._rewound())
+
+
+known_plugins[NAME] = PluginConfig(name=NAME, class_name=LfpPlugin.__name__, module_name=__name__)
+known_extensions[EXTENSION] = [FileExtension(extension=EXTENSION, priority=[NAME], name="lfpcodec video")]
+extension_list.extend(known_extensions[EXTENSION])
