@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
+from lfpcodec.coding.jit import kernel
 from lfpcodec.inference.network import (
     GATE_BITS,
     HIDDEN_SHIFT,
@@ -25,18 +25,18 @@ def run_kernel(layer: Lookup | CellUpdate | CellOutput, *sources: Array) -> Arra
         return result
     channels = result.shape[-1]
     gates, cell = sources[0].reshape(-1, 4, channels), sources[1].reshape(-1, channels)
-    kernel = _update_cell if isinstance(layer, CellUpdate) else _read_cell
-    kernel(gates, cell, layer.sigmoid, layer.tanh, result.reshape(-1, channels))
+    run = _update_cell if isinstance(layer, CellUpdate) else _read_cell
+    run(gates, cell, layer.sigmoid, layer.tanh, result.reshape(-1, channels))
     return result
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _look_up(codes: Array, table: Array, result: Array) -> None:
     for index in range(len(codes)):
         result[index] = table[codes[index]]
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _update_cell(gates: Array, cell: Array, sigmoid: Array, tanh: Array, result: Array) -> None:
     """`gates` is uint8 [pixels, 4, channels]; `cell` and `result` are int16 [pixels, channels]."""
     for pixel in range(cell.shape[0]):
@@ -46,7 +46,7 @@ def _update_cell(gates: Array, cell: Array, sigmoid: Array, tanh: Array, result:
             result[pixel, channel] = min(max((kept + added + (1 << GATE_BITS >> 1)) >> GATE_BITS, -32768), 32767)
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _read_cell(gates: Array, cell: Array, sigmoid: Array, tanh: Array, result: Array) -> None:
     """`gates` is uint8 [pixels, 4, channels]; `cell` is int16 and `result` uint8 [pixels, channels]."""
     for pixel in range(cell.shape[0]):

@@ -18,7 +18,8 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from lfpcodec.errors import ModelError, OutputError
+from lfpcodec.errors import ModelError
+from lfpcodec.files import create_output
 from lfpcodec.inference.known_answer import answer
 from lfpcodec.inference.network import Addition, Array, CellOutput, CellUpdate, Convolution, Lookup, Network, Value
 from lfpcodec.inference.reference import run_reference
@@ -89,14 +90,9 @@ class Model:
         return cls(safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file under a temporary name, and renames it."""
-        partial_path = Path(f"{path}.{os.getpid()}.part")
-        try:
-            partial_path.write_bytes(self.data)
-            partial_path.replace(path)
-        except OSError as error:
-            partial_path.unlink(missing_ok=True)
-            raise OutputError(f"can't write {path}: {error.strerror}") from error
+        """Writes the file whole or not at all, over any that is there."""
+        with create_output(path, overwrite=True) as file:
+            file.write(self.data)
 
     def executor(self, name: str, threads: int = 1) -> Executor:
         """A network, ready to call, which has passed its known-answer test on this platform."""

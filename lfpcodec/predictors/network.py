@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.inference.executor import Executor
     from lfpcodec.inference.model import Model
+    from lfpcodec.inference.network import Network
     from lfpcodec.video.geometry import Geometry
 
 FRAME_NETWORK = "frame"
@@ -41,19 +42,22 @@ class NetworkPredictor(Predictor):
         super().__init__(name, model)
         if model is None or FRAME_NETWORK not in model.networks:
             raise ModelError(f"predictor {name!r} needs a model with a frame network")
-        network = model.networks[FRAME_NETWORK]
-        (frames, *states), results = network.inputs, [network.values[output] for output in network.outputs]
-        expected = [(1, 128, False, 1), *((s.channels, s.zero_point, s.cell, 1) for s in states)]
-        if frames.cell or expected != [(r.channels, r.zero_point, r.cell, r.stride) for r in results]:
-            raise ModelError(f"model {model.digest[:12]} doesn't map frames and a state to a frame and a state")
-        if frames.channels > MAX_HISTORY or sum(s.channels * (1 + s.cell) for s in states) > MAX_STATE_BYTES:
-            raise ModelError(f"a network may keep {MAX_HISTORY} frames, and {MAX_STATE_BYTES} bytes of state a pixel")
+        check_frame_network(model.networks[FRAME_NETWORK])
         self._executor = partial(model.executor, FRAME_NETWORK)
         self._predicts_change = model.metadata.get("predicts_change") is True
 
     def start(self, geometry: Geometry, preset: Preset = "slow", threads: int = 1) -> PredictorState:
         executor = self._executor(threads)
         return EachPlane([_IntegerStep(executor, shape, self._predicts_change) for shape in geometry.shapes])
+
+
+def check_frame_network(network: Network) -> None:
+    (frames, *states), results = network.inputs, [network.values[output] for output in network.outputs]
+    expected = [(1, 128, False, 1), *((s.channels, s.zero_point, s.cell, 1) for s in states)]
+    if frames.cell or expected != [(r.channels, r.zero_point, r.cell, r.stride) for r in results]:
+        raise ModelError("a frame network must map frames and a state to a frame and a state")
+    if frames.channels > MAX_HISTORY or sum(s.channels * (1 + s.cell) for s in states) > MAX_STATE_BYTES:
+        raise ModelError(f"a network may keep {MAX_HISTORY} frames, and {MAX_STATE_BYTES} bytes of state a pixel")
 
 
 class EachPlane(PredictorState):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lfpcodec.errors import ModelError
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model, shipped_names
 from lfpcodec.predictors.base import Predictor
+from lfpcodec.predictors.guard import GuardedPredictor, plugin_errors
 from lfpcodec.predictors.network import FRAME_NETWORK, NetworkPredictor
 
 GROUP = "lfpcodec.predictors"
@@ -48,32 +49,26 @@ def load_predictor(name_or_path: str | os.PathLike[str]) -> Predictor:
 
 def restore_predictor(name: str, model: Model | None) -> Predictor:
     """The predictor that a stream's header names. The name only selects among what is installed."""
-    if model is not None and FRAME_NETWORK in model.networks:  # self-contained, so its plugin needn't be installed
-        return NetworkPredictor(name, model)
+    if model is not None and FRAME_NETWORK in model.networks and "predicts_change" in model.metadata:
+        return NetworkPredictor(name, model)  # self-contained, so its plugin needn't be installed
     target = load_target(name)
-    try:
+    if name in _BUILT_IN:
+        return cast(Predictor, target(name, model))
+    with plugin_errors(name):
         if issubclass(target, Predictor):
-            return target(name, model)
+            return GuardedPredictor(name, target(name, model))
         from lfpcodec.predictors.module import module_predictor  # imports torch
 
-        return module_predictor(name, target, model)
-    except ModelError:
-        raise
-    except Exception as error:
-        if name in _BUILT_IN:
-            raise
-        raise ModelError(f"predictor {name!r} failed to start: {error!r}") from error
+        return GuardedPredictor(name, module_predictor(name, model))
 
 
 def load_target(name: str) -> type[Any]:
-    """The class that a name stands for: a `Predictor`, or a plugin's `FrameNetwork`."""
+    """The class that a name stands for: a `Predictor`, or a plugin's torch module."""
     entry = _entry(name)
     if entry is None:
         raise ModelError(f"predictor {name!r} isn't installed: install the package that provides it")
-    try:
+    with plugin_errors(name):
         target = entry.load()
-    except (Exception, SystemExit) as error:
-        raise ModelError(f"predictor {name!r} failed to load: {error!r}") from error
     if not isinstance(target, type):
         raise ModelError(f"predictor {name!r} must name a class, and {entry.value} isn't one")
     return target
@@ -86,3 +81,12 @@ def _entry(name: str) -> EntryPoint | None:
     if len(found) > 1:
         raise ModelError(f"several packages provide predictor {name!r}: {', '.join(sorted(found))}")
     return next(iter(found.values()), None)
+
+
+def describe_model(model: Model) -> str:
+    """A model's size, in words."""
+    parameters = model.metadata.get("parameters")
+    size = f"{parameters:,} parameters" if isinstance(parameters, int) else f"{len(model.data):,} bytes"
+    if FRAME_NETWORK not in model.networks:
+        return size
+    return f"{size}, {model.networks[FRAME_NETWORK].multiply_adds:,.0f} multiply-adds a pixel"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,8 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.errors import InputError
+from lfpcodec.errors import InputError, OutputError
+from lfpcodec.files import open_input, os_errors_as
 
 SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".y4m"})
 MAX_FRAMES = 300
@@ -39,6 +41,14 @@ def is_held_out(name: str) -> bool:
     return zlib.crc32(f"1365/{shot}".encode()) % 10 == 0
 
 
+def split(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
+    """Training and validation clips. If the rule leaves either side empty, the last of several clips is held out."""
+    held = {clip.name for clip in clips if is_held_out(clip.name)}
+    if len(held) in (0, len(clips)):
+        held = {clip.name for clip in clips[1:][-1:]}
+    return [clip for clip in clips if clip.name not in held], [clip for clip in clips if clip.name in held]
+
+
 def default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lfpcodec" / "clips"
 
@@ -49,26 +59,31 @@ def load_clips(folder: Path, cache: Path, *, shrink: bool = True) -> list[Clip]:
     With `shrink`, lossily coded clips are halved, so that a network doesn't learn another codec's artefacts, large
     clips are reduced to `MAX_SHORT_SIDE`, and repeated frames are dropped.
     """
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
     paths = sorted(p for p in folder.rglob("*") if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
+    paths = [path for path in paths if not path.is_dir()]
     if not paths:
         raise InputError(f"{folder} holds no videos")
-    cache.mkdir(parents=True, exist_ok=True)
     clips = []
     for path in paths:
-        status = path.stat()
+        with os_errors_as(InputError, f"read {path}"):
+            status = path.stat()
         key = hashlib.sha256(repr((path.resolve(), status.st_size, status.st_mtime_ns, shrink)).encode())
         cached = cache / f"{key.hexdigest()[:24]}.npy"
         if not cached.exists():
             partial = cached.with_suffix(f".{os.getpid()}.npy")
-            np.save(partial, _decode(path, shrink))
-            partial.replace(cached)
+            with os_errors_as(OutputError, f"write to the cache {cache}"):
+                cache.mkdir(parents=True, exist_ok=True)
+                np.save(partial, _decode(path, shrink))
+                partial.replace(cached)
         clips.append(Clip(path.relative_to(folder).as_posix(), np.load(cached, mmap_mode="r")))
     return clips
 
 
 def _decode(path: Path, shrink: bool) -> NDArray[np.uint8]:
     try:
-        with av.open(str(path)) as container:
+        with open_input(path) as file, av.open(file, "r") as container:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video")
             stream = container.streams.video[0]

@@ -75,8 +75,9 @@ class ResidualBlock(nn.Module):
         self.first = Conv(channels, channels, relu=True)
         self.second = Conv(channels, channels, gain=gain)
         nn.init.kaiming_normal_(self.first.weight, nonlinearity="linear")
-        for parameter in (*self.second.parameters(), *list(self.first.parameters())[1:]):
-            nn.init.zeros_(parameter)
+        for name, parameter in self.named_parameters():
+            if name != "first.weight":
+                nn.init.zeros_(parameter)
 
     def forward(self, input: Tensor) -> Tensor:
         output: Tensor = input + self.second(self.first(input))

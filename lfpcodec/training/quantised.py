@@ -119,14 +119,17 @@ class Quantised(nn.Module):
         return 0 if isinstance(layer, Conv) and layer.relu else 128
 
     def _error(self, number: int, bits: int, samples: Tensor) -> float:
-        """Measured after the activation if one follows, since clipping costs nothing where that is flat."""
+        """The mean fourth power, since clipped peaks do more harm than rounding noise of the same energy.
+
+        It is measured after the activation if one follows, since clipping costs nothing where that is flat.
+        """
         users = [layer for layer, sources in self.steps if number in sources]
         seen: Callable[[Tensor], Tensor] = nn.Identity()
         if len(users) == 1 and isinstance(users[0], Table):
             seen = users[0]
         elif any(isinstance(user, CellUpdate) for user in users):
             seen = torch.sigmoid
-        return float((seen(Format(bits, self._zero_point(number)).round(samples)) - seen(samples)).square().mean())
+        return float((seen(Format(bits, self._zero_point(number)).round(samples)) - seen(samples)).pow(4).mean())
 
     def _equal_scale_groups(self) -> set[frozenset[int]]:
         """An addition's terms and result share a scale, and so do a joint convolution's sources."""

@@ -1,0 +1,63 @@
+"""Keeps a plugin's faults from the codec, whose kernels trust the pictures that they are given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lfpcodec.coding.picture import PEAK, Picture
+from lfpcodec.errors import LfpError, ModelError
+from lfpcodec.predictors.base import Predictor, PredictorState
+
+if TYPE_CHECKING:
+    from lfpcodec.coding.compensation import Compensated
+    from lfpcodec.coding.parameters import Preset
+    from lfpcodec.video.geometry import Geometry
+
+
+@contextmanager
+def plugin_errors(name: str) -> Iterator[None]:
+    """Turns whatever a plugin raises into one line that names it."""
+    try:
+        yield
+    except LfpError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ModelError(f"predictor {name!r} failed: {error!r}") from error
+
+
+class GuardedPredictor(Predictor):
+    def __init__(self, name: str, plugin: Predictor) -> None:
+        super().__init__(name, plugin.model)
+        self._plugin = plugin
+        for trait in ("two_sided", "uses_motion", "portable", "summary"):
+            setattr(self, trait, getattr(plugin, trait))
+
+    def start(self, geometry: Geometry, preset: Preset = "slow", threads: int = 1) -> PredictorState:
+        with plugin_errors(self.name):
+            return _GuardedState(self.name, self._plugin.start(geometry, preset, threads), geometry)
+
+
+class _GuardedState(PredictorState):
+    def __init__(self, name: str, state: PredictorState, geometry: Geometry) -> None:
+        self._name, self._state, self._shapes = name, state, geometry.shapes
+
+    def observe(self, index: int, picture: Picture) -> None:
+        with plugin_errors(self._name):
+            self._state.observe(index, tuple(plane.copy() for plane in picture))
+
+    def predict(self, index: int) -> Picture:
+        with plugin_errors(self._name):
+            return self._checked(self._state.predict(index))
+
+    def refine(self, compensated: Compensated) -> Picture:
+        with plugin_errors(self._name):
+            return self._checked(self._state.refine(compensated))
+
+    def _checked(self, picture: Picture) -> Picture:
+        if tuple(plane.shape for plane in picture) != self._shapes or any(p.dtype.kind not in "iu" for p in picture):
+            raise ModelError(f"predictor {self._name!r} must return integer planes of shapes {self._shapes}")
+        return tuple(np.clip(plane, 0, PEAK).astype(np.int16, order="C") for plane in picture)
