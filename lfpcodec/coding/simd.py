@@ -309,3 +309,27 @@ def bit_length(_: Any, value: Any) -> Any:
         return builder.sub(values[0].type(64), builder.ctlz(values[0], cgutils.false_bit))
 
     return types.int64(types.int64), generate
+
+
+_define_operator(operator.truediv, "sdiv", "fdiv")
+
+
+@_operation
+def square_root(_: Any, vector: Any) -> Any:
+    """The correctly rounded root of each float32 lane."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{vector.lanes}f32")
+        return builder.call(root, values)
+
+    return vector(vector), generate
+
+
+@_operation
+def from_float_bits(_: Any, vector: Any) -> Any:
+    """The float32 lanes that have these int32 bit patterns."""
+    result = _VectorType(types.float32, vector.lanes)
+    return result(vector), lambda context, builder, _, values: builder.bitcast(
+        values[0], context.get_value_type(result)
+    )
