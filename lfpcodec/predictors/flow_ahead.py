@@ -1,0 +1,219 @@
+"""Guesses at a frame that comes after all the observed ones."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from lfpcodec.coding.estimation import CELL, Field
+from lfpcodec.coding.parameters import Preset
+from lfpcodec.coding.picture import Plane
+from lfpcodec.predictors import flow_hypotheses as shared
+from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses, Map, warp_overlapped
+from lfpcodec.predictors.flow_motion import WHOLE, carried, choose, dominant, look_up, polished, scaled, thrown
+from lfpcodec.predictors.flow_planes import FINE_BITS, PATCH, Stack, mix, warp_densely
+
+
+class Form(NamedTuple):
+    """A preset's effort.
+
+    Motion is found over cells of `cell` samples, in `steps` variational steps. `frames` past frames are aligned one
+    by one, and running averages span about `span` frames.
+    """
+
+    cell: int
+    steps: int
+    frames: int
+    span: int
+    hypotheses: int
+    features: int
+
+
+FORMS: dict[Preset, Form] = {
+    "fast": Form(cell=CELL, steps=0, frames=1, span=1, hypotheses=1, features=0),
+    "medium": Form(cell=CELL, steps=1, frames=1, span=2, hypotheses=8, features=32),
+    "slow": Form(cell=PATCH, steps=3, frames=4, span=6, hypotheses=16, features=60),
+}
+
+
+class _Link(NamedTuple):
+    """The motion from one frame back to `frame`, which is `gap` frames before it."""
+
+    field: Field
+    gap: int
+    frame: Frame
+
+
+class ErrorRecord:
+    """Whether each hypothesis has lately pointed from the main guess towards the truth, here and in the whole frame."""
+
+    def __init__(self) -> None:
+        self._agreement: Map | None = None
+        self._errors: Map | None = None
+        self._overall: Map | None = None
+        self._pending: tuple[Stack, Map] | None = None
+
+    def features(self, luma: Stack, field: Field) -> tuple[list[Map], list[int]]:
+        """Moves the record along a field over patches, to the frame that `luma` guesses at, and describes both."""
+        energies = shared.distances(luma, luma[0])
+        self._pending = luma, energies
+        if self._errors is None or self._agreement is None or self._overall is None:
+            return [shared.energy_feature(energies), np.zeros_like(energies)], [0] * len(luma)
+        rows, columns = field.shape[:2]
+        steps = (field + (PATCH << FINE_BITS >> 1)) // (PATCH << FINE_BITS)
+        origins = (steps[..., 0] + np.arange(rows)[:, None]).clip(0, rows - 1) * columns
+        origins += (steps[..., 1] + np.arange(columns)).clip(0, columns - 1)
+        self._errors = self._errors.reshape(rows * columns, -1).take(origins, axis=0)
+        self._agreement = self._agreement.reshape(rows * columns, -1).take(origins, axis=0)
+        scores = _scores(self._errors, self._agreement)
+        scores[..., 0] = shared.energy_feature(self._errors[..., 0])
+        return [shared.energy_feature(energies), scores], self._overall.tolist()
+
+    def update(self, truth: Plane) -> None:
+        """Takes the frame that was last guessed at."""
+        if self._pending is None:
+            return
+        (luma, energies), self._pending = self._pending, None
+        errors = shared.distances(luma, truth)
+        agreement = 2 * (energies + errors[..., :1]) - errors  # the error of a step in the opposite direction
+        sampled = _scores(errors[::2, ::2], agreement[::2, ::2]).reshape(-1, len(luma))
+        overall = (3 * sampled.sum(axis=0, dtype=np.int64) // len(sampled)).astype(np.int32)
+        if self._errors is None or self._agreement is None or self._overall is None:
+            self._errors, self._agreement, self._overall = errors, agreement, overall
+        else:
+            self._errors += (3 * (errors - self._errors)) >> 3
+            self._agreement += (3 * (agreement - self._agreement)) >> 3
+            self._overall += (overall - self._overall + 2) >> 2
+
+
+def _scores(errors: Map, opposite_errors: Map) -> Map:
+    return shared.logarithm(np.maximum(opposite_errors, 0) + 256, 5) - shared.logarithm(errors + 256, 5)
+
+
+class Extrapolation:
+    """Follows the frames that were each the latest when observed. With B-frames, those are the groups' last ones."""
+
+    def __init__(self, frame: Frame, form: Form) -> None:
+        self.latest = frame
+        self._form = form
+        self._links: deque[_Link] = deque(maxlen=max(form.frames - 1, 1))
+        self._count = 1
+        self._aligned_mean = self._still_mean = frame
+        self._record = ErrorRecord()
+        self._guessed: int | None = None
+
+    @property
+    def has_motion(self) -> bool:
+        return bool(self._links)
+
+    def advance(self, frame: Frame) -> None:
+        """Takes a frame that is later than `latest`."""
+        form, previous, gap = self._form, self.latest, frame.index - self.latest.index
+        if self._guessed == frame.index:
+            self._record.update(frame.planes[0])
+        field = self._estimate(frame)
+        self._count += 1
+        if form.hypotheses > 1:
+            self._follow_velocity(field, gap)
+            warped = [warp_densely(source, field) for source in self._aligned_mean.sources]
+            self._aligned_mean = self._averaged(warped, frame)
+        if form.frames > 1:
+            self._still_mean = self._averaged([plane.copy() for plane in self._still_mean.planes], frame)
+        self._links.appendleft(_Link(field, gap, previous))
+        self.latest = frame
+
+    def main_guess(self, index: int) -> list[Plane]:
+        """The latest frame, moved on at the same velocity."""
+        field = carried(scaled(self._links[0].field, index - self.latest.index, self._links[0].gap), CELL, WHOLE)
+        chroma = [warp_densely(source, field) for source in self.latest.sources[1:]]
+        return [warp_overlapped(self.latest.planes[0], field), *chroma]
+
+    def hypotheses(self, index: int) -> Hypotheses:
+        """In order: the main guess; the latest frame with layers thrown over each other, at the earlier velocity and
+        standing still; the aligned mean; the slow form's further guesses; and blurs of the main guess."""
+        form, latest, link, distance = self._form, self.latest, self._links[0], index - self.latest.index
+        motion = scaled(link.field, distance, link.gap)
+        field = carried(motion, form.cell, WHOLE)
+        layered = thrown(motion, form.cell, WHOLE)
+        steady = carried(scaled(self._earlier_velocity, distance, link.gap), form.cell, WHOLE)
+        paths = [(latest, layered), (latest, steady), (latest, None), (self._aligned_mean, field)]
+        hints: list[Map | int] = [
+            shared.length_feature(field),
+            shared.length_feature(field - steady),
+            shared.length_feature(field - layered),
+            shared.length_feature(field - dominant(field)),
+            shared.outside_feature(field, form.cell),
+            shared.phase_feature(field),
+            shared.count_feature(distance),
+            shared.count_feature(min(self._count, 8)),
+        ]
+        if form.frames > 1:
+            further = self._further_paths(field, distance)
+            paths += [(self._still_mean, None), *further]
+            hints += [shared.phase_feature(path) for _, path in further[-3:]]
+            hints.append(shared.length_feature(field - further[1][1]))
+
+        stacks = latest.new_stacks(form.hypotheses)
+        stacks[0][0] = warp_overlapped(latest.planes[0], _over_cells(field, form.cell))
+        for number, stack in enumerate(stacks):
+            if number:  # chroma is too smooth to gain from overlapped blocks
+                warp_densely(latest.sources[number], field, stack[0])
+            for plane, (frame, path) in zip(stack[1:], paths, strict=False):
+                if path is None:
+                    plane[:] = frame.planes[number]
+                else:
+                    warp_densely(frame.sources[number], path, plane)
+            shared.add_blurs(stack, len(stack) - 1 - len(paths))
+        self._guessed = index
+        maps, overall = self._record.features(stacks[0], shared.to_patches(field, form.cell))
+        return Hypotheses(stacks, shared.pack_features(maps, [*overall, *hints], form.cell))
+
+    def _further_paths(self, field: Field, distance: int) -> list[tuple[Frame, Field]]:
+        """The latest frame along the field, at the velocity before last and along smooth motion; then older frames.
+
+        The velocity before last is right for motion with a period of two, as in video that was once interlaced.
+        """
+        cell, links = self._form.cell, self._links
+        older, path, before_last = [], field, field
+        for number, link in enumerate(links):
+            step = look_up(link.field, path, cell)
+            if number == 1:
+                before_last = scaled(step, distance, link.gap)
+            path = path + step
+            older.append((link.frame, path))
+        older += older[-1:] * (self._form.frames - 1 - len(older))
+        smooth = carried(scaled(self._smooth_motion, distance, links[0].gap), CELL, WHOLE)
+        return [(self.latest, field), (self.latest, before_last), (self.latest, smooth), *older]
+
+    def _estimate(self, frame: Frame) -> Field:
+        form, earlier, later = self._form, self.latest.sources[0], frame.sources[0]
+        field = frame.match(self.latest)
+        choose(earlier.framed, later.framed, dominant(field)[None], WHOLE, field)
+        if form.cell == PATCH:
+            self._smooth_motion = polished(warp_densely(earlier, field), frame.planes[0], field, WHOLE, 4096, 4)
+            field = shared.to_patches(field, CELL)
+            choose(earlier.framed, later.framed, dominant(field)[None], WHOLE, field)
+        for _ in range(form.steps):
+            field = polished(warp_densely(earlier, field), frame.planes[0], field, WHOLE, 20 * form.cell, 1)
+        return field
+
+    def _follow_velocity(self, field: Field, gap: int) -> None:
+        """Keeps the mean velocity along each path before the latest step, as a motion over `gap` frames."""
+        if self._links:
+            last = self._links[0]
+            mean = last.field - self._earlier_velocity
+            mean = self._earlier_velocity + scaled(mean, 1, min(self._count - 2, self._form.span))
+            self._earlier_velocity: Field = scaled(look_up(mean, field, self._form.cell), gap, last.gap)
+        else:
+            self._earlier_velocity = field
+
+    def _averaged(self, planes: list[Plane], frame: Frame) -> Frame:
+        """Mixes a frame into a running mean's planes."""
+        for mean, plane in zip(planes, frame.planes, strict=True):
+            mix(mean, plane, WHOLE // min(self._count, self._form.span), mean)
+        return Frame(frame.index, planes, frame.subsampling)
+
+
+def _over_cells(field: Field, cell: int) -> Field:
+    """One vector for each cell of 8 samples."""
+    return field if cell == CELL else (field[::2, ::2] + field[::2, 1::2] + field[1::2, ::2] + field[1::2, 1::2]) >> 2

@@ -1,0 +1,218 @@
+"""What `flow` does to whole planes: dense warping, blurring, and comparing or blending them patch by patch.
+
+Planes here have an even number of rows and a multiple of 16 columns, and luma has a multiple of 16 rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfpcodec.coding.estimation import Field
+from lfpcodec.coding.interpolation import TAPS
+from lfpcodec.coding.jit import kernel, subroutine
+from lfpcodec.coding.picture import PEAK, Plane
+from lfpcodec.coding.simd import Vector, clip, fill16, flatten, load8, load16, load32, scratch, shuffler, store
+
+FINE_BITS = 8
+"""Vectors in `flow` are in 256ths of a luma sample."""
+
+PATCH = 4
+"""The network sees one set of features, and gives one set of weights, for each square of this many luma samples."""
+
+WEIGHT_BITS = 6
+"""A blend weight w has the code 128 + w * 2**WEIGHT_BITS."""
+
+MARGIN = 16
+
+Stack = NDArray[np.int16]
+"""[planes, rows, columns]."""
+
+
+class Source(NamedTuple):
+    """A plane to read from, with its edges repeated for `MARGIN` samples, and its subsampling."""
+
+    framed: Plane
+    subsampling: tuple[int, int]
+
+    @property
+    def plane(self) -> Plane:
+        return self.framed[MARGIN:-MARGIN, MARGIN:-MARGIN]
+
+
+def repeat_edges(array: NDArray[np.int16], shape: tuple[int, int], before: int = 0) -> NDArray[np.int16]:
+    """Grows the last two axes to `shape`, with the array starting at (`before`, `before`). Quicker than `np.pad`."""
+    bottom, right = before + array.shape[-2], before + array.shape[-1]
+    grown = np.empty((*array.shape[:-2], *shape), np.int16)
+    grown[..., before:bottom, before:right] = array
+    grown[..., before:bottom, :before] = array[..., :1]
+    grown[..., before:bottom, right:] = array[..., -1:]
+    grown[..., :before, :] = grown[..., before : before + 1, :]
+    grown[..., bottom:, :] = grown[..., bottom - 1 : bottom, :]
+    return grown
+
+
+def make_source(plane: Plane, subsampling: tuple[int, int] = (0, 0)) -> Source:
+    return Source(repeat_edges(plane, (plane.shape[0] + 2 * MARGIN, plane.shape[1] + 2 * MARGIN), MARGIN), subsampling)
+
+
+_windows = shuffler([*range(8), *range(1, 9), *range(16, 24), *range(17, 25)])
+_four_times = shuffler([*range(8)] * 4)
+_evens16, _odds16, _evens8, _odds8, _evens4, _odds4 = (
+    shuffler(range(odd, lanes, 2)) for lanes in (32, 16, 8) for odd in (0, 1)
+)
+
+
+@subroutine
+def sum_fours(lanes: Vector) -> Vector:
+    """Adds each run of four among 16 lanes."""
+    pairs = _evens8(lanes, lanes) + _odds8(lanes, lanes)
+    return _evens4(pairs, pairs) + _odds4(pairs, pairs)
+
+
+@subroutine
+def read_field(field: Field, y: int, x: int) -> tuple[int, int]:
+    """Interpolates a field at a position in 256ths of a cell, where 0 is the first cell's centre."""
+    rows, columns, vectors = field.shape[0], field.shape[1], flatten(field)
+    y, x = min(max(y, 0), (rows - 1) << 8), min(max(x, 0), (columns - 1) << 8)
+    down, across = y & 255, x & 255
+    first = np.uint64(2 * ((y >> 8) * columns + (x >> 8)))
+    right, below, one = np.uint64(2 if across else 0), np.uint64(2 * columns if down else 0), np.uint64(1)
+    both = down * across
+    w0, w1, w2 = 65536 - 256 * (down + across) + both, 256 * across - both, 256 * down - both
+    second, third, last = first + right, first + below, first + below + right
+    sum_y = vectors[first] * w0 + vectors[second] * w1 + vectors[third] * w2 + vectors[last] * both
+    sum_x = vectors[first + one] * w0 + vectors[second + one] * w1 + vectors[third + one] * w2
+    return (sum_y + 32768) >> 16, (sum_x + vectors[last + one] * both + 32768) >> 16
+
+
+@kernel
+def _warp(framed: Plane, field: Field, down: int, across: int, out: Plane) -> None:
+    rows, columns = out.shape
+    stride, samples, quad = framed.shape[1], flatten(out), scratch(4, np.int16)
+    step_y, step_x = 256 * field.shape[0] // rows, 256 * field.shape[1] // columns
+    starts, phases = scratch(8, np.int64), scratch(16, np.int64)
+    for row in range(0, rows, 2):
+        for left in range(0, columns, 16):
+            for index in range(8):
+                column = left + 2 * index
+                y, x = read_field(field, (row + 1) * step_y - 128, (column + 1) * step_x - 128)
+                y = min(max(16 * row + ((y + (8 << down)) >> (4 + down)), -64), 16 * rows + 32)
+                x = min(max(16 * column + ((x + (8 << across)) >> (4 + across)), -64), 16 * columns + 32)
+                starts[index] = ((y >> 4) + MARGIN - 3) * stride + (x >> 4) + MARGIN - 3
+                phases[2 * index], phases[2 * index + 1] = y & 15, x & 15
+            for index in range(8):
+                upper = lower = fill16(128)
+                for tap in range(8):
+                    weight = TAPS[phases[2 * index] & 15, tap]
+                    upper += load16(framed, starts[index] + tap * stride) * weight
+                    lower += load16(framed, starts[index] + (tap + 1) * stride) * weight
+                taps = load8(TAPS, 8 * phases[2 * index + 1])
+                products = _windows(upper >> 8, lower >> 8) * _four_times(taps, taps)
+                sums = sum_fours(_evens16(products, products) + _odds16(products, products))
+                store(quad, 0, clip((sums + 128) >> 8, 0, PEAK))
+                at = np.uint64(row * columns + left + 2 * index)
+                below, one = at + np.uint64(columns), np.uint64(1)
+                samples[at], samples[at + one], samples[below], samples[below + one] = (
+                    quad[0],
+                    quad[1],
+                    quad[2],
+                    quad[3],
+                )
+
+
+def warp_densely(source: Source, field: Field, out: Plane | None = None) -> Plane:
+    """Moves a plane along a field, which is interpolated to one vector for each two by two samples."""
+    if out is None:
+        out = np.empty(source.plane.shape, np.int16)
+    _warp(source.framed, field, *source.subsampling, out)
+    return out
+
+
+@kernel
+def blur(plane: Plane, down: int, across: int, out: Plane) -> None:
+    """Filters by (1, 2, 1) / 4, with taps `down` rows or `across` columns apart. `out` is another plane."""
+    rows, columns = plane.shape
+    line = scratch(48, np.int16)
+    for row in range(rows):
+        above, below = max(row - down, 0) * columns, min(row + down, rows - 1) * columns
+        for column in range(0, columns, 16):
+            here = load16(plane, row * columns + column)
+            if across and (column == 0 or column == columns - 16):
+                store(line, 0, load16(plane, above + column - 16) if column else fill16(plane[row, 0]))
+                store(line, 16, here)
+                last = column == columns - 16
+                store(line, 32, fill16(plane[row, columns - 1]) if last else load16(plane, above + column + 16))
+                sides = load16(line, 16 - across) + load16(line, 16 + across)
+            else:
+                sides = load16(plane, above + column - across) + load16(plane, below + column + across)
+            store(out, row * columns + column, (sides + here + here + 2) >> 2)
+
+
+@kernel
+def mix(first: Plane, second: Plane, share: int, out: Plane) -> None:
+    """Goes `share` 256ths of the way from the first plane to the second."""
+    for at in range(0, out.size, 16):
+        start = load16(first, at)
+        store(out, at, start + (((load16(second, at) - start) * share + 128) >> 8))
+
+
+@kernel
+def patch_distances(stack: Stack, plane: Plane, out: NDArray[np.int32]) -> None:
+    """Each patch's squared distance from `plane`, in eighths of an 8-bit level, as [rows, columns, planes]."""
+    rows, columns = plane.shape
+    sums, distances, lanes = scratch(4, np.int32), flatten(out), out.shape[2]
+    for top in range(0, rows, PATCH):
+        for index in range(len(stack)):
+            for column in range(0, columns, 16):
+                squares = fill16(0)
+                for row in range(PATCH):
+                    at = (top + row) * columns + column
+                    difference = (load16(stack, index * plane.size + at) - load16(plane, at) + 4) >> 3
+                    squares += difference * difference
+                store(sums, 0, sum_fours(squares))
+                first = (top // PATCH * out.shape[1] + column // PATCH) * lanes + index
+                for patch in range(4):
+                    distances[np.uint64(first + patch * lanes)] = sums[patch]
+
+
+# Where each of 16 samples lies among the patches, in eighths of a patch. The row is the plane's subsampling.
+_PLACES = np.array([[((2 * sample + 1) << shift) + 4 for sample in range(16)] for shift in range(3)], np.int32)
+_before0, _after0, _before1, _after1, _before2, _after2 = (
+    shuffler([place // 8 + side for place in places]) for places in _PLACES.tolist() for side in (0, 1)
+)
+
+
+@kernel
+def _blend(stack: Stack, weights: NDArray[np.int16], down: int, across: int, out: Plane) -> None:
+    rows, columns = out.shape
+    stride = weights.shape[2]
+    fraction = load16(_PLACES, 16 * across) & 7
+    for row in range(rows):
+        place = ((2 * row + 1) << down) + 4
+        for column in range(0, columns, 16):
+            base, change = load16(stack, row * columns + column), fill16(1 << (WEIGHT_BITS + 2))
+            for index in range(1, len(stack)):
+                at = (index * weights.shape[1] + (place >> 3)) * stride + (column << across) // PATCH
+                line = load32(weights, at) * (8 - (place & 7)) + load32(weights, at + stride) * (place & 7)
+                if across == 0:
+                    before, after = _before0(line, line), _after0(line, line)
+                elif across == 1:
+                    before, after = _before1(line, line), _after1(line, line)
+                else:
+                    before, after = _before2(line, line), _after2(line, line)
+                weight = before + (((after - before) * fraction + 4) >> 3) - 8 * 128
+                change += (load16(stack, (index * rows + row) * columns + column) - base) * weight
+            store(out, row * columns + column, clip(base + (change >> (WEIGHT_BITS + 3)), 0, PEAK))
+
+
+def blend(stacks: list[Stack], subsampling: tuple[tuple[int, int], ...], codes: NDArray[np.uint8]) -> list[Plane]:
+    """For each stack, its first plane plus the weighted differences from it of the others.
+
+    `codes` is [rows, columns, planes] over patches, and the weights are interpolated between the patches' centres.
+    """
+    weights = repeat_edges(codes.transpose(2, 0, 1).astype(np.int16), (codes.shape[0] + 2, codes.shape[1] + 32), 1)
+    planes = [np.empty(stack.shape[1:], np.int16) for stack in stacks]
+    for stack, (down, across), plane in zip(stacks, subsampling, planes, strict=True):
+        _blend(stack, weights, down, across, plane)
+    return planes

@@ -1,0 +1,74 @@
+"""`flow` at work on a segment: which frames it keeps, and how its guesses become one picture."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lfpcodec.coding.parameters import MAX_REORDER
+from lfpcodec.predictors.base import PredictorState
+from lfpcodec.predictors.flow_ahead import FORMS, Extrapolation
+from lfpcodec.predictors.flow_between import Interpolation
+from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses
+from lfpcodec.predictors.flow_planes import blend, repeat_edges
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from lfpcodec.coding.parameters import Preset
+    from lfpcodec.coding.picture import Picture, Plane
+    from lfpcodec.inference.model import Model
+    from lfpcodec.video.geometry import Geometry
+
+
+class FlowState(PredictorState):
+    def __init__(self, geometry: Geometry, preset: Preset, model: Model | None, threads: int) -> None:
+        self._geometry, self._preset, self._model, self._threads = geometry, preset, model, threads
+        multiple = 16 << max(across for _, across in geometry.subsampling)
+        rows, columns = geometry.height + -geometry.height % 16, geometry.width + -geometry.width % multiple
+        self._shapes = [(rows >> down, columns >> across) for down, across in geometry.subsampling]
+        self._ahead: Extrapolation | None = None
+        self._gaps: list[tuple[Frame, Frame]] = []
+        """The observed frames on each side of each run of frames that are yet to come."""
+
+    def observe(self, index: int, picture: Picture) -> None:
+        pairs = zip(picture, self._shapes, strict=True)
+        planes = [plane if plane.shape == shape else repeat_edges(plane, shape) for plane, shape in pairs]
+        frame = Frame(index, planes, self._geometry.subsampling)
+        if self._ahead is None:
+            self._ahead = Extrapolation(frame, FORMS[self._preset])
+        elif index > self._ahead.latest.index:
+            self._gaps.append((self._ahead.latest, frame))
+            self._ahead.advance(frame)
+        elif gap := self._gap_around(index):
+            self._gaps.remove(gap)
+            self._gaps += [(gap[0], frame), (frame, gap[1])]
+        oldest = self._ahead.latest.index - MAX_REORDER
+        self._gaps = [gap for gap in self._gaps if gap[1].index > max(gap[0].index + 1, oldest)]
+
+    def predict(self, index: int) -> Picture:
+        ahead, learned = self._ahead, self._preset != "fast" and self._model is not None
+        if ahead is None:
+            raise ValueError("observe the key frame before predicting")
+        planes: Sequence[Plane]
+        if gap := self._gap_around(index):
+            between = Interpolation(*gap, index)
+            planes = self._blend("between", between.hypotheses()) if learned else between.main_guess()
+        elif index <= ahead.latest.index or not ahead.has_motion:
+            planes = ahead.latest.planes
+        elif self._preset == "fast":
+            planes = ahead.main_guess(index)
+        else:
+            planes = self._blend(f"ahead_{self._preset}", ahead.hypotheses(index))
+        pairs = zip(planes, self._geometry.shapes, strict=True)
+        return tuple(np.ascontiguousarray(plane[:rows, :columns]) for plane, (rows, columns) in pairs)
+
+    def _gap_around(self, index: int) -> tuple[Frame, Frame] | None:
+        return next((gap for gap in self._gaps if gap[0].index < index < gap[1].index), None)
+
+    def _blend(self, network: str, hypotheses: Hypotheses) -> list[Plane]:
+        if self._model is None:
+            return [stack[0] for stack in hypotheses.stacks]
+        (codes,) = self._model.executor(network, self._threads)(hypotheses.features[None])
+        return blend(hypotheses.stacks, self._geometry.subsampling, codes[0])
