@@ -10,6 +10,7 @@ import pytest
 import safetensors.numpy
 
 from lfpcodec.errors import ModelError, OutputError
+from lfpcodec.inference import kernels
 from lfpcodec.inference import model as model_module
 from lfpcodec.inference.executor import Executor
 from lfpcodec.inference.model import Model
@@ -73,7 +74,8 @@ def edited(model, change):
 
 @pytest.mark.parametrize("size", [(1, 1, 1), (1, 1, 9), (2, 2, 3), (1, 17, 23), (3, 8, 8)])
 @pytest.mark.parametrize("channels", [1, 5, 16, 40])
-def test_executors_agree_with_the_reference(size, channels):
+def test_executors_agree_with_the_reference(size, channels, monkeypatch):
+    monkeypatch.setattr(kernels, "_SMALLEST_SHARE", 16)
     network = every_layer(channels, channels)
     inputs = noise(network, size)
     expected = run_reference(network, *inputs)
@@ -88,7 +90,7 @@ def test_strips_change_nothing_even_in_place(rows):
     expected = run_reference(network, *inputs)
     executor = Executor(network, strip_bytes=1)
     assert_same(executor(*inputs), expected)
-    assert_same(executor(*inputs, out=[np.empty_like(expected[0]), inputs[1], np.empty_like(expected[2])]), expected)
+    assert_same(executor(*inputs, reuse=[np.empty_like(expected[0]), inputs[1], np.empty_like(expected[2])]), expected)
 
 
 @pytest.mark.parametrize(

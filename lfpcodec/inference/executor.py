@@ -34,19 +34,18 @@ class Executor:
         self._margin = self._align(max(value.reach for value in network.values))
         self._strip_pixels = int(strip_bytes / self._bytes_per_pixel())
 
-    def __call__(self, *inputs: Array, out: Sequence[Array] | None = None) -> tuple[Array, ...]:
-        """Returns one array for each output. They are written to `out` if given, which may include inputs."""
+    def __call__(self, *inputs: Array, reuse: Sequence[Array] | None = None) -> tuple[Array, ...]:
+        """Returns one array for each output. A large frame's are written to `reuse` if given, which may be inputs."""
         batch, rows, columns = size = inputs[0].shape[:3]
-        expected = [((*size, value.channels), value.dtype) for value in self.network.inputs]
+        expected = [((*size, value.channels), np.dtype(value.dtype)) for value in self.network.inputs]
         if [(array.shape, array.dtype) for array in inputs] != expected:
             raise ValueError(f"the network takes {expected}, not {[(a.shape, a.dtype) for a in inputs]}")
-        if out is None and 0 < batch * rows * columns <= self._strip_pixels:
+        if 0 < batch * rows * columns <= self._strip_pixels:
             return self._run(inputs)
         formats = [self.network.values[output] for output in self.network.outputs]
-        if out is None:
-            out = [
-                np.empty((batch, -(-rows // f.stride), -(-columns // f.stride), f.channels), f.dtype) for f in formats
-            ]
+        out = reuse or [
+            np.empty((batch, -(-rows // f.stride), -(-columns // f.stride), f.channels), f.dtype) for f in formats
+        ]
         if 0 in size:
             return tuple(out)
         height = self._align(max(self._strip_pixels // (batch * columns), 2 * self._margin, 1))
@@ -80,7 +79,7 @@ class Executor:
                 graph = write_onnx(self.network, list(layers), inputs, outputs)
                 stages.append(_Stage(inputs, outputs, _session(graph, inputs, threads)))
             else:
-                stages += [_Stage(layer.sources, [number], _kernel(layer)) for number, layer in layers.items()]
+                stages += [_Stage(layer.sources, [number], _kernel(layer, threads)) for number, layer in layers.items()]
         return stages
 
     def _bytes_per_pixel(self) -> float:
@@ -111,7 +110,7 @@ def _session(graph: bytes, inputs: Sequence[int], threads: int) -> Callable[...,
     return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
 
 
-def _kernel(layer: Layer) -> Callable[..., Sequence[Array]]:
+def _kernel(layer: Layer, threads: int) -> Callable[..., Sequence[Array]]:
     from lfpcodec.inference.kernels import run_kernel  # numba is slow to import, and most networks need no kernel
 
-    return lambda *arrays: [run_kernel(cast("Lookup | CellUpdate | CellOutput", layer), *arrays)]
+    return lambda *arrays: [run_kernel(cast("Lookup | CellUpdate | CellOutput", layer), arrays, threads)]

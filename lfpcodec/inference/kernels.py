@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from lfpcodec.coding.jit import kernel
@@ -16,18 +19,30 @@ from lfpcodec.inference.network import (
     Lookup,
 )
 
+_SMALLEST_SHARE = 1 << 20
+"""The fewest results that are worth a thread."""
 
-def run_kernel(layer: Lookup | CellUpdate | CellOutput, *sources: Array) -> Array:
+
+def run_kernel(layer: Lookup | CellUpdate | CellOutput, sources: Sequence[Array], threads: int) -> Array:
     """Runs a layer on C-contiguous [batch, rows, columns, channels] arrays."""
     result = np.empty(sources[-1].shape, np.int16 if isinstance(layer, CellUpdate) else np.uint8)
+    pixels = [array.reshape(-1, array.shape[-1]) for array in (result, *sources)]
+    count = max(1, min(threads, result.size // _SMALLEST_SHARE))
+    first, *others = zip(*(np.array_split(array, count) for array in pixels), strict=True)
+    with ThreadPoolExecutor(count) as pool:
+        jobs = [pool.submit(_run_share, layer, *share) for share in others]
+        _run_share(layer, *first)
+        for job in jobs:
+            job.result()
+    return result
+
+
+def _run_share(layer: Lookup | CellUpdate | CellOutput, result: Array, *sources: Array) -> None:
     if isinstance(layer, Lookup):
         _look_up(sources[0].reshape(-1), layer.table, result.reshape(-1))
-        return result
-    channels = result.shape[-1]
-    gates, cell = sources[0].reshape(-1, 4, channels), sources[1].reshape(-1, channels)
-    run = _update_cell if isinstance(layer, CellUpdate) else _read_cell
-    run(gates, cell, layer.sigmoid, layer.tanh, result.reshape(-1, channels))
-    return result
+    else:
+        run = _update_cell if isinstance(layer, CellUpdate) else _read_cell
+        run(sources[0].reshape(-1, 4, result.shape[1]), sources[1], layer.sigmoid, layer.tanh, result)
 
 
 @kernel

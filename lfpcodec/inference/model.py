@@ -32,7 +32,7 @@ MAX_MODEL_BYTES = 64 << 20
 MAX_DESCRIPTION_BYTES = 1 << 20
 MAX_NETWORKS = 64
 
-_LAYERS = {kind.__name__: kind for kind in (Convolution, Addition, Lookup, CellUpdate, CellOutput)}
+_LAYERS: dict[str, Any] = {kind.__name__: kind for kind in (Convolution, Addition, Lookup, CellUpdate, CellOutput)}
 
 
 class Model:

@@ -47,7 +47,7 @@ def run_reference(network: Network, *inputs: Array) -> tuple[Array, ...]:
 
 
 def _shift(values: Array, bits: int) -> Array:
-    return (values + (1 << bits >> 1)) >> bits
+    return np.asarray((values + (1 << bits >> 1)) >> bits)
 
 
 def _convolve(layer: Convolution, source: Array) -> Array:

@@ -70,7 +70,7 @@ def _convolve(layer: Convolution, source: Tensor, constants: dict[str, Tensor]) 
     weight, bias = constants["weight"], constants["bias"]
     groups = len(weight) if layer.depthwise else 1
     # cuDNN and NNPACK may choose Winograd or FFT kernels, which round
-    with torch.backends.cudnn.flags(enabled=False), torch.backends.nnpack.flags(enabled=False):  # type: ignore[no-untyped-call]
+    with torch.backends.cudnn.flags(enabled=False), torch.backends.nnpack.flags(enabled=False):
         total = functional.conv2d(source, weight, bias, layer.stride, weight.shape[-1] // 2, groups=groups)
     scale = torch.from_numpy(np.ldexp(np.float32(1), -layer.shift)).to(source.device)
     return torch.round(total * scale[:, None, None])

@@ -94,7 +94,7 @@ class _IntegerStep:
         self._frames[..., -1] = samples
         self._started = True
         codes = np.empty((1, *plane.shape, 1), np.uint8)
-        self._executor(self._frames, *self._state, out=[codes, *self._state])
+        codes, *self._state = self._executor(self._frames, *self._state, reuse=[codes, *self._state])
         output = (codes[0, :, :, 0].astype(np.int16) - 128) << (WORKING_DEPTH - 8)
         prediction: Plane = np.clip(output + (plane if self._predicts_change else GREY), 0, PEAK).astype(np.int16)
         return prediction

@@ -106,4 +106,4 @@ def _decode(path: Path, shrink: bool) -> NDArray[np.uint8]:
         luma = luma[:-2]
     change = np.abs(np.diff(luma[:, ::4, ::4].astype(np.int16), axis=0)).mean(axis=(1, 2))
     moved = change >= 0.15 * np.median(change) if len(change) else change > 0
-    return luma[np.concatenate([[True], moved])]
+    return np.compress(np.concatenate([[True], moved]), luma, axis=0)

@@ -52,10 +52,10 @@ def _layer(quantised: Quantised, number: int) -> Layer:
 
 
 def _table(function: Callable[[Tensor], Tensor], levels: Tensor, fraction_bits: int) -> Array:
-    return _array((function(levels) * (1 << fraction_bits)).round(), np.int16)
+    return _array((function(levels) * (1 << fraction_bits) + 0.5).floor(), np.int16)
 
 
 def _array(tensor: Tensor, dtype: type[Any]) -> Array:
     """Saturates, so that the network's own checks see a value that is out of range."""
     limits = np.iinfo(dtype)
-    return np.clip(tensor.cpu().double().numpy(), limits.min, limits.max).astype(dtype, order="C")
+    return np.array(np.clip(tensor.cpu().double().numpy(), limits.min, limits.max), dtype, order="C")

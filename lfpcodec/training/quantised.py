@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from lfpcodec.errors import ModelError
 from lfpcodec.training.layers import CellOutput, CellUpdate, Conv, JointConv, Table
-from lfpcodec.training.rounding import CELL, PIXELS, Format, IntegerWeights, round_weights
+from lfpcodec.training.rounding import CELL, PIXELS, Format, IntegerWeights, read_cell, round_weights, update_cell
 
 _CANDIDATE_BITS = range(-4, 15)
 _SAMPLES = 20_000
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 class Quantised(nn.Module):
     """Takes and returns floats as `module` does, and shares its parameters. Call `calibrate` before use.
 
-    In float32 its results are exactly the exported network's, except that LSTM cells may differ in the last bits.
+    In float32 its results are exactly the exported network's.
     `formats` has each value's format, inputs first. It is part of the state dict.
     """
 
@@ -62,6 +62,8 @@ class Quantised(nn.Module):
             taken = [values[source] for source in sources]
             if isinstance(layer, Conv | JointConv):
                 result = self._convolve(number, layer, taken)
+            elif isinstance(layer, CellUpdate | CellOutput):
+                result = (update_cell if isinstance(layer, CellUpdate) else read_cell)(*taken)
             else:
                 result = layer(*taken) if layer else taken[0] + taken[1]
             values.append(self.formats[number].round(result))

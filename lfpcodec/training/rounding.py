@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from lfpcodec.inference.network import CELL_BITS, MAX_SHIFT, MAX_SUM, MAX_WEIGHT, MIN_SHIFT
+from lfpcodec.inference.network import (
+    CELL_BITS,
+    GATE_BITS,
+    MAX_SHIFT,
+    MAX_SUM,
+    MAX_WEIGHT,
+    MIN_SHIFT,
+    SQUASH_ENTRIES,
+    SQUASH_SHIFT,
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,27 @@ def round_weights(weight: Tensor, bias: Tensor, source: Format, result: Format) 
         _Round.apply(bias * scale * 2.0**source.fraction_bits, 1.0),  # type: ignore[no-untyped-call]
         bits,
     )
+
+
+def update_cell(gates: Tensor, cell: Tensor) -> Tensor:
+    """`CellUpdate` with the rounding of its integer form."""
+    admit, forget, candidate, _ = gates.float().chunk(4, dim=1)
+    added = _half_up(admit.sigmoid(), GATE_BITS) * _half_up(candidate.tanh(), CELL_BITS)
+    return _half_up(_half_up(forget.sigmoid(), GATE_BITS) * cell + added, CELL_BITS)
+
+
+def read_cell(gates: Tensor, cell: Tensor) -> Tensor:
+    """`CellOutput` with the rounding of its integer form, whose table holds tanh at the middle of each step."""
+    bits = CELL_BITS - SQUASH_SHIFT
+    half_step, end = 0.5 / (1 << bits), SQUASH_ENTRIES / (2 << bits)
+    middle = (_half_up(cell - half_step, bits) + half_step).clamp(half_step - end, end - half_step)
+    gate = _half_up(gates.float().chunk(4, dim=1)[3].sigmoid(), GATE_BITS)
+    return _half_up(gate * _half_up(middle.tanh(), CELL_BITS), PIXELS.fraction_bits)
+
+
+def _half_up(values: Tensor, bits: int) -> Tensor:
+    constant = values.detach()
+    return (constant * (1 << bits) + 0.5).floor() / (1 << bits) + (values - constant)
 
 
 class _Round(torch.autograd.Function):

@@ -24,7 +24,7 @@ def normalise(samples: NDArray[np.uint8]) -> Tensor:
 
 def plain_sequence(clips: Sequence[Clip], size: int, frames: int, random: np.random.Generator) -> Tensor:
     """A random clip, start and place. Every clip must be large and long enough."""
-    luma = clips[random.integers(len(clips))].luma
+    luma = clips[int(random.integers(len(clips)))].luma
     first, top, left = random.integers(np.subtract(luma.shape, (frames, size, size)) + 1)
     return normalise(luma[first : first + frames, top : top + size, left : left + size])
 
@@ -56,7 +56,7 @@ def augmented_sequence(clips: Sequence[Clip], size: int, frames: int, random: np
         if random.random() < 0.5:
             noise = (noise + 0.6 * noise.roll(1, 2) + 0.4 * noise.roll(1, 1)) / 1.23
         patch = patch + noise * np.exp(random.uniform(np.log(0.5), np.log(5))) / 128
-    return (patch * 128).round().clamp(-128, 127) / 128
+    return torch.round(patch * 128).clamp(-128, 127) / 128
 
 
 def synthetic_sequences(count: int = 16, size: int = 32, frames: int = 9) -> list[Tensor]:
@@ -72,7 +72,7 @@ def synthetic_sequences(count: int = 16, size: int = 32, frames: int = 9) -> lis
 
 def _filmed(clips: Sequence[Clip], size: int, frames: int, random: np.random.Generator, *, frozen: bool) -> Tensor:
     """A clip, or one frame of it if `frozen`, seen through a moving camera. Textured places are preferred."""
-    luma = clips[random.integers(len(clips))].luma
+    luma = clips[int(random.integers(len(clips)))].luma
     if not frozen:
         frames = min(frames, len(luma))
     first = random.integers(len(luma) - (1 if frozen else frames) + 1)

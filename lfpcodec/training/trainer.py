@@ -123,5 +123,5 @@ def _optimisers(network: FrameNetwork, recipe: Recipe) -> list[torch.optim.Optim
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
