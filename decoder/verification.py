@@ -17,6 +17,7 @@ from lfpcodec.video.frame import Frame
 from lfpcodec.video.inputs import RAW_SUFFIXES
 from lfpcodec.video.outputs import EXTENSIONS
 from lfpcodec.video.pixel_formats import describe, format_name
+from lfpcodec.video.y4m_header import spell_header
 
 _TAGS = {
     "frame_rate": "frame rate",
@@ -115,7 +116,7 @@ def _compare(reader: StreamReader, frames: Iterator[Frame], source: VideoReader)
 
 
 def _missing_tags(kept: VideoFormat, source: VideoFormat) -> Iterator[str]:
-    untagged = VideoFormat(source.geometry)
+    untagged = VideoFormat(source.geometry, y4m_header=spell_header(source))
     for field, name in _TAGS.items():
         if getattr(source, field) not in (getattr(kept, field), getattr(untagged, field)):
             yield name

@@ -145,4 +145,4 @@ def _reader(
         return stack.enter_context(open_video(cast(PathOrFile, source), fps=fps))
     if isinstance(source, VideoReader) and fps is None:
         return source
-    return MemoryReader(cast(Iterable[FrameLike], source), parse_rate(fps))
+    return MemoryReader(source, parse_rate(fps))

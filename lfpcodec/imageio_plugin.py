@@ -1,5 +1,6 @@
 """An imageio v3 plugin for `.lfp` files. imageio doesn't look for plugins, so import this module to register it."""
 
+import io
 from collections.abc import Iterator
 from contextlib import ExitStack
 from fractions import Fraction
@@ -78,7 +79,7 @@ class LfpPlugin(PluginV3):
         if self.request._uri_type != URI_BYTES:
             return None
         self._resources.close()
-        return cast(bytes, self.request.get_file().getvalue())
+        return cast(io.BytesIO, self.request.get_file()).getvalue()
 
     def properties(self, index: Selection = ...) -> ImageProperties:
         stream = self._info()

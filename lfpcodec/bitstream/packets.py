@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from binascii import crc_hqx
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 
 from lfpcodec.bitstream.fields import EndOfData, FieldReader, blob, signed, varint
@@ -168,8 +168,9 @@ class Unpacker(_Context):
             raise StreamError("a packet's timestamp or FRAME line is impossible")
         if self._joining and not self._key_frames:
             self.next_shown = index
-        times = (pts, duration) if self._video.time_base else (None, None)
-        packet = Packet(index, key, payload, checksum, *times, parameters, bits)
+        packet = Packet(index, key, payload, checksum, y4m_parameters=parameters, checksum_bits=bits)
+        if self._video.time_base:
+            packet = replace(packet, pts=pts, duration=duration)
         self._timing, self._parameters = timing, parameters
         self._advance(packet, len(fields.consumed))
         return packet

@@ -13,7 +13,8 @@ from lfpcodec.video.geometry import MAX_SIDE, Geometry
 from lfpcodec.video.pixel_formats import holds
 from lfpcodec.video.y4m_header import MAX_LINE, spell_header, verbatim_header
 
-_SUBSAMPLINGS = [((0, 0), *rest) for count in range(4) for rest in product(product(range(3), repeat=2), repeat=count)]
+_SHIFTS = list(product(range(3), range(3)))
+_SUBSAMPLINGS = [((0, 0), *rest) for count in range(4) for rest in product(_SHIFTS, repeat=count)]
 _SAMPLINGS = list(product(get_args(Scan), get_args(Siting), get_args(ColorRange)))
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from lfpcodec.cli import decode, encode, info, verify
+from lfpcodec.cli import decode, encode, info, predict, train, verify
 from lfpcodec.cli.console import say
 from lfpcodec.errors import LfpError
 
@@ -50,6 +50,9 @@ app.command()(encode.encode)
 app.command()(decode.decode)
 app.command()(verify.verify)
 app.command()(info.info)
+app.command()(predict.predict)
+app.command()(predict.predictors)
+app.command()(train.train)
 
 
 def _print_version(wanted: bool) -> None:

@@ -26,12 +26,17 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compiles a function that only kernels call, once for each set of argument types."""
+    """Compiles a function that only kernels call. Its integer arguments arrive as int64."""
     compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
     call_template = compiled.get_call_template
-    # Otherwise each constant argument would compile a copy of its own.
-    compiled.get_call_template = lambda args, kws: call_template(tuple(map(numba.types.unliteral, args)), kws)
+    compiled.get_call_template = lambda args, kws: call_template(tuple(map(_widen, args)), kws)
     return cast(Function, compiled)
+
+
+def _widen(kind: Any) -> Any:
+    """Otherwise each constant, and each width of integer, would compile a copy of its own."""
+    kind = numba.types.unliteral(kind)
+    return numba.types.int64 if isinstance(kind, numba.types.Integer) else kind
 
 
 @cache

@@ -20,7 +20,9 @@ _UNIFORM = constriction.stream.model.Uniform()
 class RangeCoder(ABC):
     """Each method takes the values to write, and returns the values coded. A reader ignores those it is given."""
 
-    writing: bool
+    def account(self, purpose: str) -> None:
+        """Says what the bits since the last call were for. Only a writer keeps count."""
+        return
 
     @abstractmethod
     def _code(self, symbols: Symbols, family: Any, parameters: NDArray[Any]) -> Symbols: ...
@@ -58,10 +60,12 @@ def bit_lengths(values: NDArray[Any]) -> Symbols:
 class RangeWriter(RangeCoder):
     """Symbols to bytes."""
 
-    writing = True
-
     def __init__(self) -> None:
         self._encoder = constriction.stream.queue.RangeEncoder()
+        self.spent: dict[str, float] = {}
+
+    def account(self, purpose: str) -> None:
+        self.spent[purpose] = self.spent.get(purpose, 0) + self.bits - sum(self.spent.values())
 
     def _code(self, symbols: Symbols, family: Any, parameters: NDArray[Any]) -> Symbols:
         self._encoder.encode(symbols, family, parameters)
@@ -88,8 +92,6 @@ class RangeWriter(RangeCoder):
 
 class RangeReader(RangeCoder):
     """Bytes to symbols."""
-
-    writing = False
 
     def __init__(self, payload: bytes) -> None:
         words = np.frombuffer(payload + bytes(8 + -len(payload) % 4), ">u4")

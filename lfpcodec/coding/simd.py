@@ -1,6 +1,6 @@
 """Short vectors for numba kernels, whose own vectoriser gives up on loops as short as a block's row.
 
-A vector is a fixed number of lanes of one element type. `+ - * >> << & |` work lane by lane, wrap like the element
+A vector is a fixed number of lanes of one element type. `+ - * / >> << & |` work lane by lane, wrap like the element
 type, and take a scalar on the right. LLVM maps them to whatever the processor has, with the same results on all.
 Loads and stores take a flat offset into a C-contiguous array, and obey NUMBA_BOUNDSCHECK.
 """
@@ -89,6 +89,7 @@ _define_operator(operator.add, "add", "fadd")
 _define_operator(operator.iadd, "add", "fadd")
 _define_operator(operator.sub, "sub", "fsub")
 _define_operator(operator.mul, "mul", "fmul")
+_define_operator(operator.truediv, "sdiv", "fdiv")
 _define_operator(operator.rshift, "ashr")
 _define_operator(operator.lshift, "shl")
 _define_operator(operator.and_, "and_")

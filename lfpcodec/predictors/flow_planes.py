@@ -1,6 +1,6 @@
 """What `flow` does to whole planes: dense warping, blurring, and comparing or blending them patch by patch.
 
-Planes here have an even number of rows and a multiple of 16 columns, and luma has a multiple of 16 rows.
+Planes here have a multiple of 4 rows and of 16 columns, and luma has a multiple of 16 rows.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from lfpcodec.coding.estimation import Field
 from lfpcodec.coding.interpolation import TAPS
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import PEAK, Plane
-from lfpcodec.coding.simd import Vector, clip, fill16, flatten, load8, load16, load32, scratch, shuffler, store
+from lfpcodec.coding.simd import Vector, clip, fill16, flatten, load16, load32, scratch, shuffler, store
 
 FINE_BITS = 8
 """Vectors in `flow` are in 256ths of a luma sample."""
@@ -56,11 +56,10 @@ def make_source(plane: Plane, subsampling: tuple[int, int] = (0, 0)) -> Source:
     return Source(repeat_edges(plane, (plane.shape[0] + 2 * MARGIN, plane.shape[1] + 2 * MARGIN), MARGIN), subsampling)
 
 
-_windows = shuffler([*range(8), *range(1, 9), *range(16, 24), *range(17, 25)])
-_four_times = shuffler([*range(8)] * 4)
-_evens16, _odds16, _evens8, _odds8, _evens4, _odds4 = (
-    shuffler(range(odd, lanes, 2)) for lanes in (32, 16, 8) for odd in (0, 1)
-)
+_evens8, _odds8, _evens4, _odds4 = (shuffler(range(odd, lanes, 2)) for lanes in (16, 8) for odd in (0, 1))
+_interleave = shuffler([lane // 2 + 16 * (lane % 2) for lane in range(32)])
+_interleave_pairs = shuffler([lane // 4 * 2 + lane % 2 + 32 * (lane // 2 % 2) for lane in range(64)])
+_row0, _row1, _row2, _row3 = (shuffler(range(row, 16, 4)) for row in range(4))
 
 
 @subroutine
@@ -89,40 +88,39 @@ def read_field(field: Field, y: int, x: int) -> tuple[int, int]:
 @kernel
 def _warp(framed: Plane, field: Field, down: int, across: int, out: Plane) -> None:
     rows, columns = out.shape
-    stride, samples, quad = framed.shape[1], flatten(out), scratch(4, np.int16)
+    stride, by_column = framed.shape[1], scratch(4 * 64, np.int32)
     step_y, step_x = 256 * field.shape[0] // rows, 256 * field.shape[1] // columns
-    starts, phases = scratch(8, np.int64), scratch(16, np.int64)
-    for row in range(0, rows, 2):
+    phases = scratch(4, np.int64)
+    for row in range(0, rows, 4):
         for left in range(0, columns, 16):
-            for index in range(8):
-                column = left + 2 * index
-                y, x = read_field(field, (row + 1) * step_y - 128, (column + 1) * step_x - 128)
-                y = min(max(16 * row + ((y + (8 << down)) >> (4 + down)), -64), 16 * rows + 32)
-                x = min(max(16 * column + ((x + (8 << across)) >> (4 + across)), -64), 16 * columns + 32)
-                starts[index] = ((y >> 4) + MARGIN - 3) * stride + (x >> 4) + MARGIN - 3
-                phases[2 * index], phases[2 * index + 1] = y & 15, x & 15
-            for index in range(8):
-                upper = lower = fill16(128)
+            for block in range(4):
+                column = left + 4 * block
+                y, x = read_field(field, (row + 2) * step_y - 128, (column + 2) * step_x - 128)
+                y = min(max(16 * row + ((y + (8 << down)) >> (4 + down)), -128), 16 * rows + 48)
+                x = min(max(16 * column + ((x + (8 << across)) >> (4 + across)), -128), 16 * columns + 48)
+                start = ((y >> 4) + MARGIN - 3) * stride + (x >> 4) + MARGIN - 3
+                first = second = third = fourth = fill16(128)
                 for tap in range(8):
-                    weight = TAPS[phases[2 * index] & 15, tap]
-                    upper += load16(framed, starts[index] + tap * stride) * weight
-                    lower += load16(framed, starts[index] + (tap + 1) * stride) * weight
-                taps = load8(TAPS, 8 * phases[2 * index + 1])
-                products = _windows(upper >> 8, lower >> 8) * _four_times(taps, taps)
-                sums = sum_fours(_evens16(products, products) + _odds16(products, products))
-                store(quad, 0, clip((sums + 128) >> 8, 0, PEAK))
-                at = np.uint64(row * columns + left + 2 * index)
-                below, one = at + np.uint64(columns), np.uint64(1)
-                samples[at], samples[at + one], samples[below], samples[below + one] = (
-                    quad[0],
-                    quad[1],
-                    quad[2],
-                    quad[3],
-                )
+                    weight, at = TAPS[y & 15, tap], start + tap * stride
+                    first += load16(framed, at) * weight
+                    second += load16(framed, at + stride) * weight
+                    third += load16(framed, at + 2 * stride) * weight
+                    fourth += load16(framed, at + 3 * stride) * weight
+                store(by_column, 64 * block, _interleave_pairs(_interleave(first, second), _interleave(third, fourth)) >> 8)
+                phases[block] = x
+            for block in range(4):
+                sums = fill16(128)
+                for tap in range(8):
+                    sums += load16(by_column, 64 * block + 4 * tap) * TAPS[phases[block] & 15, tap]
+                sums, at = clip(sums >> 8, 0, PEAK), row * columns + left + 4 * block
+                store(out, at, _row0(sums, sums))
+                store(out, at + columns, _row1(sums, sums))
+                store(out, at + 2 * columns, _row2(sums, sums))
+                store(out, at + 3 * columns, _row3(sums, sums))
 
 
 def warp_densely(source: Source, field: Field, out: Plane | None = None) -> Plane:
-    """Moves a plane along a field, which is interpolated to one vector for each two by two samples."""
+    """Moves a plane along a field, which is interpolated to one vector for each four by four samples."""
     if out is None:
         out = np.empty(source.plane.shape, np.int16)
     _warp(source.framed, field, *source.subsampling, out)

@@ -41,7 +41,7 @@ def from_av(picture: av.VideoFrame) -> Frame:
         color_primaries=picture.color_primaries,
         color_transfer=picture.color_trc,
         color_matrix=picture.colorspace,
-        display_matrix=tuple(np.frombuffer(matrix, np.int32).tolist()) if matrix else None,
+        display_matrix=tuple(_bytes(matrix).view(np.int32).tolist()) if matrix else None,
     )
     return Frame(planes, video, pts=picture.pts, duration=picture.duration or None)
 
@@ -103,11 +103,15 @@ def convert(frame: Frame, name: str) -> Frame:
     return replace(frame, planes=_planes(picture)[0], video=video)
 
 
+def _bytes(buffer: Any) -> NDArray[np.uint8]:
+    return np.frombuffer(buffer, np.uint8)
+
+
 def _buffers(picture: av.VideoFrame, dtype: str) -> list[NDArray[Any]]:
     """Views of a frame's memory as [rows, padded samples]."""
     views = []
     for plane in picture.planes[: 1 if picture.format.has_palette else None]:
-        rows = np.frombuffer(plane, np.uint8).reshape(plane.height, abs(plane.line_size))
+        rows = _bytes(plane).reshape(plane.height, abs(plane.line_size))
         views.append(rows.view(dtype)[:: -1 if plane.line_size < 0 else 1])
     return views
 
@@ -136,7 +140,7 @@ def _nearest(source: av.VideoFormat) -> str:
 
 def _palette_planes(picture: av.VideoFrame) -> tuple[Samples, Geometry]:
     indices = _buffers(picture, "u1")[0][:, : picture.width]
-    palette = np.frombuffer(picture.planes[1], np.uint32)  # 0xAARRGGBB
-    shifts = (8, 0, 16) if (palette >> 24 == 255).all() else (8, 0, 16, 24)
+    palette = _bytes(picture.planes[1]).view(np.uint32)  # 0xAARRGGBB
+    shifts = (8, 0, 16) if (palette[: int(indices.max()) + 1] >> 24 == 255).all() else (8, 0, 16, 24)
     planes = tuple((palette >> shift).astype(np.uint8)[indices] for shift in shifts)
     return planes, Geometry(picture.width, picture.height, 8, (FULL,) * len(planes), rgb=True)

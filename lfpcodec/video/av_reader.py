@@ -103,7 +103,7 @@ class AvReader(VideoReader):
     def _choose_stream(self, container: InputContainer) -> av.VideoStream:
         for stream in container.streams.video:
             if stream.codec_context is None:
-                raise InputError(f"{self.name} is in a video codec that PyAV can't decode")
+                raise InputError(f"{self.name} is truncated, or in a video codec that PyAV can't decode")
             if Disposition.attached_pic not in stream.disposition and stream.codec_context.name not in _TEXT_ART:
                 if max(stream.width, stream.height) > MAX_SIDE:
                     raise InputError(f"{self.name} is over the limit of {MAX_SIDE} pixels a side")
@@ -143,8 +143,9 @@ class AvReader(VideoReader):
                 raise self._damaged(message.strip())
 
     def _damaged(self, cause: str | None) -> InputError:
-        place = f" near frame {self._count}" if self._count else ""
-        return InputError(f"{self.name} is truncated or damaged{place}: {cause}")
+        if not self._count:
+            return InputError(f"{self.name} is truncated, damaged or over {MAX_SIDE} pixels a side: {cause}")
+        return InputError(f"{self.name} is truncated or damaged near frame {self._count}: {cause}")
 
 
 def _frame_rate(stream: av.VideoStream) -> Fraction | None:

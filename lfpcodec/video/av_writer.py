@@ -66,7 +66,8 @@ def _lossless_options(codec: str, video: VideoFormat) -> dict[str, str] | None:
     down, across = max(geometry.subsampling)
     even = geometry.width % (1 << across) == geometry.height % (1 << down + interlaced) == 0
     if codec in H264:  # its decoder turns grey into 4:2:0
-        return {"qp": "0", "flags": "+ildct" if interlaced else "0"} if even and len(geometry.shapes) > 1 else None
+        fields = {"flags": "+ildct", "x264-params": f"{_FIRST_FIELDS[video.scan]}=1"} if interlaced else {}
+        return {"qp": "0", **fields} if even and len(geometry.shapes) > 1 else None
     if codec == "ffv1":  # level 3 has checksums, but its slices lose samples of tiny or odd frames
         return {"level": "3" if even and min(geometry.width, geometry.height) >= 16 else "1"}
     if codec == "libvpx-vp9":  # its decoder drops alpha

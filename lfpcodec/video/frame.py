@@ -147,6 +147,8 @@ def _check_samples(planes: Samples, geometry: Geometry) -> None:
     for plane in planes:
         if plane.dtype.kind not in "ui":
             raise InputError(f"samples must be integers, not {plane.dtype}")
+        if plane.itemsize == 1 and geometry.bit_depth > 8:
+            raise InputError(f"{plane.dtype} can't hold the video's {geometry.bit_depth} bits")
         for sample in (plane.min(), plane.max()):
             if not 0 <= int(sample) <= geometry.peak:
                 raise InputError(

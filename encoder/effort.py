@@ -1,0 +1,24 @@
+"""How hard each preset searches."""
+
+from typing import NamedTuple
+
+from lfpcodec.coding.parameters import Preset
+
+
+class Effort(NamedTuple):
+    """The limits of the encoder's searches. None of them reaches the decoder."""
+
+    candidates: int  # merge candidates tried
+    references: int  # references searched for new vectors
+    polish: int  # rounds of one-step moves of a vector
+    intra_modes: int  # intra modes given a full trial
+    kinds: int  # other transforms given a full trial
+    patience: float  # a block that costs fewer bits than this is not searched further
+    neighbours: int  # frames on each side that the temporal filter uses
+
+
+EFFORTS: dict[Preset, Effort] = {
+    "fast": Effort(candidates=3, references=1, polish=0, intra_modes=1, kinds=0, patience=24.0, neighbours=0),
+    "medium": Effort(candidates=6, references=3, polish=0, intra_modes=2, kinds=1, patience=10.0, neighbours=3),
+    "slow": Effort(candidates=8, references=4, polish=2, intra_modes=4, kinds=3, patience=4.0, neighbours=4),
+}

@@ -1,0 +1,40 @@
+"""What the look-ahead decides about a frame before it is coded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfpcodec.coding.picture import Picture
+
+
+@dataclass(frozen=True)
+class FramePlan:
+    """`index` counts from the key frame. `target` is the source after any temporal filtering."""
+
+    index: int
+    layer: int
+    target: Picture
+    qps: NDArray[np.float64]  # the ideal QP of each motion cell
+
+
+def pool(values: NDArray[np.float64], down: int, across: int) -> NDArray[np.float64]:
+    """The means of tiles of a map. Those at the far edges may be smaller."""
+    rows, columns = np.arange(0, values.shape[0], down), np.arange(0, values.shape[1], across)
+    sums = np.add.reduceat(np.add.reduceat(values, rows, axis=0), columns, axis=1)
+    return sums / np.outer(np.diff(rows, append=values.shape[0]), np.diff(columns, append=values.shape[1]))
+
+
+def coding_order(first: int, last: int) -> list[tuple[int, int, int | None, int | None]]:
+    """The frames after `first` up to `last`, last first and then by bisection.
+
+    Each is (index, layer, the nearest coded frame before it, the nearest after it).
+    """
+
+    def between(before: int, after: int, layer: int) -> list[tuple[int, int, int | None, int | None]]:
+        middle = (before + after) // 2
+        if middle == before:
+            return []
+        return [(middle, layer, before, after), *between(before, middle, layer + 1), *between(middle, after, layer + 1)]
+
+    return [(last, 0, first, None), *between(first, last, 1)]

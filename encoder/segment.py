@@ -1,0 +1,97 @@
+"""Frames to payloads, within one segment."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lfpcodec.coding.layout import from_coded
+from lfpcodec.coding.lossless.frames import GROUP_SIZE, LosslessCoder
+from lfpcodec.coding.picture import Samples
+from lfpcodec.coding.range_coder import RangeWriter
+from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.decoder.frame import FrameLoop
+from lfpcodec.encoder.effort import EFFORTS
+from lfpcodec.encoder.frame import Decisions
+from lfpcodec.encoder.lookahead import Lookahead, LowDelay
+from lfpcodec.encoder.plan import FramePlan, coding_order
+
+
+@dataclass(frozen=True)
+class CodedFrame:
+    """One coded frame. `index` is in display order, and `kind` is I, P or B."""
+
+    index: int
+    kind: str
+    qp: int
+    payload: bytes
+    source: Samples
+    reconstruction: Samples
+    bits: dict[str, float]
+    """How many went on headers, motion and residual."""
+    prediction: Samples | None
+    """The predictor's picture, unless this is a key frame."""
+
+    @property
+    def key(self) -> bool:
+        """Whether the frame begins a segment."""
+        return self.kind == "I"
+
+
+def _kind(index: int, newest: int) -> str:
+    return "I" if index == 0 else "B" if index < newest else "P"
+
+
+class LossySegment:
+    """Codes the frames from one key frame up to the next, whose indices count from it."""
+
+    def __init__(self, toolkit: Toolkit, qp: int, in_order: bool) -> None:
+        geometry, effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
+        self._geometry, self._loop, self._decisions = geometry, FrameLoop(toolkit), Decisions(toolkit)
+        self._planner = LowDelay(geometry, qp) if in_order else Lookahead(geometry, effort, qp)
+        self._sources: dict[int, Samples] = {}
+        self._newest = 0
+
+    def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]:
+        """Takes the next frame in display order, and gives any that are ready, in coding order."""
+        self._sources[index] = planes
+        return map(self._code, self._planner.push(planes))
+
+    def flush(self) -> Iterator[CodedFrame]:
+        """Gives the frames still held."""
+        return map(self._code, self._planner.flush())
+
+    def _code(self, plan: FramePlan) -> CodedFrame:
+        writer, self._newest = RangeWriter(), max(self._newest, plan.index)
+        self._decisions.begin(plan)
+        picture, predicted = self._loop.code(writer, plan.index, self._decisions)
+        return CodedFrame(
+            plan.index,
+            _kind(plan.index, self._newest),
+            self._decisions.header().qp,
+            writer.finish(),
+            self._sources.pop(plan.index),
+            from_coded(picture, self._geometry),
+            writer.spent,
+            predicted and from_coded(predicted, self._geometry),
+        )
+
+
+class LosslessSegment:
+    """As `LossySegment`, for lossless and near-lossless coding."""
+
+    def __init__(self, toolkit: Toolkit, in_order: bool) -> None:
+        self._coder, self._group_size = LosslessCoder(toolkit), 1 if in_order else GROUP_SIZE
+        self._sources: dict[int, Samples] = {}
+
+    def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]:
+        """Takes the next frame in display order, and gives any that are ready, in coding order."""
+        self._sources[index] = planes
+        return self.flush() if index % self._group_size == 0 else iter(())
+
+    def flush(self) -> Iterator[CodedFrame]:
+        """Gives the frames still held."""
+        order = coding_order(min(self._sources) - 1, max(self._sources)) if self._sources else []
+        for index, *_ in order:
+            source = self._sources.pop(index)
+            coded = self._coder.encode(index, source)
+            kind = _kind(index, order[0][0])
+            yield CodedFrame(index, kind, 0, coded.payload, source, coded.reconstruction, coded.bits, coded.prediction)

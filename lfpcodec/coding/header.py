@@ -1,0 +1,61 @@
+"""A lossy frame's header, and the cheap coding of values that seldom change from frame to frame."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfpcodec.coding.quantiser import MAX_QP, MIN_QP
+from lfpcodec.coding.range_coder import PRECISION, RangeCoder
+
+LAYERS = 6
+MAX_CHROMA_OFFSET = 12
+
+
+@dataclass(frozen=True)
+class FrameHeader:
+    """`varying_qp` says whether blocks have QP offsets, and `precision` is as in `MotionContext`."""
+
+    layer: int = 0
+    qp: int = 0
+    chroma_offset: int = 0
+    varying_qp: bool = False
+    precision: int = 2
+
+    def plane_qp(self, plane: int) -> int:
+        """A plane's QP. Alpha is coded like luma."""
+        return min(max(self.qp + self.chroma_offset * (plane in (1, 2)), MIN_QP), MAX_QP)
+
+
+class Habits:
+    """Codes a value as a repeat of the last one with its name and context, or else in full."""
+
+    def __init__(self) -> None:
+        self._last: dict[Hashable, int] = {}
+        self._repeats: dict[str, list[int]] = {}
+
+    def code(self, coder: RangeCoder, name: str, context: Hashable, value: int, options: range) -> int:
+        """Codes one of `options`. A new context starts from the name's last value in any context."""
+        last = self._last.get((name, context), self._last.get(name, options[0]))
+        seen = self._repeats.setdefault(name, [1, 2])
+        share = ((1 << PRECISION) - 2) * seen[0] // sum(seen)
+        counts = np.array([[share, (1 << PRECISION) - 2 - share]], np.float64)
+        repeat = int(coder.categorical(np.array([value == last], np.int32), counts)[0])
+        seen[repeat] += 2
+        value = last if repeat else options[coder.choice(value - options[0], len(options))]
+        self._last[name] = self._last[name, context] = value
+        return value
+
+
+def code_header(coder: RangeCoder, habits: Habits, index: int, chosen: FrameHeader) -> FrameHeader:
+    """Codes the header of frame `index` of a segment."""
+    layer = habits.code(coder, "layer", min(index & -index, 32), chosen.layer, range(LAYERS)) if index else 0
+    context = layer if index else None
+    offsets = range(-MAX_CHROMA_OFFSET, MAX_CHROMA_OFFSET + 1)
+    return FrameHeader(
+        layer,
+        habits.code(coder, "qp", context, chosen.qp, range(MIN_QP, MAX_QP + 1)),
+        habits.code(coder, "chroma offset", context, chosen.chroma_offset, offsets),
+        bool(habits.code(coder, "varying qp", context, chosen.varying_qp, range(2))),
+        habits.code(coder, "precision", context, chosen.precision, range(1, 5)) if index else 2,
+    )

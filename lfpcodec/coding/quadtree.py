@@ -1,0 +1,166 @@
+"""The syntax of a quadtree and of the values on its leaves, for motion and for transform blocks alike.
+
+A tree is held as maps with one entry for each smallest cell. Field LEVEL is log2 of the leaf's size in cells, and
+each other field repeats the leaf's value over its cells. Symbols are coded a field at a time in four passes of
+diagonal stripes, so a pass is one batch, and most blocks see some of their neighbours.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfpcodec.coding.jit import kernel, subroutine
+from lfpcodec.coding.range_coder import RangeCoder, Symbols
+from lfpcodec.coding.simd import bit_length
+from lfpcodec.coding.symbol_model import CATEGORIES, Features, SymbolModel, log_category
+
+LEVEL = 0
+ROOT_LEVEL = 3
+ROOT = 1 << ROOT_LEVEL
+_UNKNOWN = -1
+_UNDECIDED = 4  # added to the level of a node that may yet split
+
+Fields = NDArray[np.int8]
+"""[field, rows, columns]"""
+
+Nodes = NDArray[np.int32]
+"""[node, 3]: row, column and level."""
+
+
+class Surroundings(NamedTuple):
+    """What the decoder knows about a tree before reading it."""
+
+    frame: NDArray[np.uint8]  # [3]: features that hold for all of it
+    activity: NDArray[np.int32]  # [3, rows, columns]: measures of each cell
+    earlier: Fields  # a like tree that is already coded
+
+
+def feature_count(fields: int) -> int:
+    """The number of features of each symbol in a tree with this many fields."""
+    return 27 + fields
+
+
+@subroutine
+def is_earlier(row: int, column: int, own_row: int, own_column: int, root: int) -> bool:
+    """Whether a position comes before another, when roots go in raster order and their insides in Z order."""
+    rows, columns = row ^ own_row, column ^ own_column
+    if rows >= root or (columns < root and bit_length(rows) >= bit_length(columns)):
+        return row < own_row
+    return column < own_column
+
+
+@subroutine
+def fill_node(values: NDArray[np.int8], row: int, column: int, level: int, value: int) -> None:
+    """Sets a node's cells in one field."""
+    for y in range(row, min(row + (1 << level), values.shape[0])):
+        for x in range(column, min(column + (1 << level), values.shape[1])):
+            values[y, x] = value
+
+
+@kernel
+def _fill_nodes(values: NDArray[np.int8], nodes: Nodes, symbols: Symbols) -> None:
+    for index in range(len(nodes)):
+        fill_node(values, nodes[index, 0], nodes[index, 1], nodes[index, 2], symbols[index])
+
+
+@kernel
+def _list_leaves(levels: NDArray[np.int8], nodes: Nodes) -> int:
+    count = 0
+    for top in range(0, levels.shape[0], ROOT):
+        for left in range(0, levels.shape[1], ROOT):
+            at = 0
+            while at < ROOT * ROOT:
+                row = top + (at >> 1 & 1 | at >> 2 & 2 | at >> 3 & 4)
+                column = left + (at & 1 | at >> 1 & 2 | at >> 2 & 4)
+                level = 0
+                if row < levels.shape[0] and column < levels.shape[1]:
+                    level = np.int64(levels[row, column])
+                    nodes[count, 0], nodes[count, 1], nodes[count, 2] = row, column, level
+                    count += 1
+                at += 1 << 2 * level
+    return count
+
+
+def list_leaves(fields: Fields) -> Nodes:
+    """A tree's leaves in coding order."""
+    nodes = np.empty((fields[LEVEL].size, 3), np.int32)
+    return nodes[: _list_leaves(fields[LEVEL], nodes)]
+
+
+def values_at(maps: NDArray[np.int8], nodes: Nodes) -> NDArray[np.int8]:
+    """Each node's entry in a map, or in each of several."""
+    return maps[..., nodes[:, 0], nodes[:, 1]]
+
+
+@kernel
+def _describe(known: Fields, around: Surroundings, field: int, nodes: Nodes, features: Features) -> None:
+    """The context of one field at each node."""
+    _, rows, columns = known.shape
+    for index in range(len(nodes)):
+        row, column, level, out = nodes[index, 0], nodes[index, 1], nodes[index, 2], features[index]
+        size = 1 << level
+        bottom, right = min(row + size, rows), min(column + size, columns)
+        middle, centre = (row + bottom) // 2, (column + right) // 2
+        out[0], out[1], out[2] = level, field, ((row + column) >> level) & 3
+        for measure in range(3):
+            sums = peak = 0
+            for y in range(row, bottom):
+                for x in range(column, right):
+                    sums, peak = sums + around.activity[measure, y, x], max(peak, around.activity[measure, y, x])
+            out[3 + measure] = around.frame[measure]
+            out[6 + measure], out[9 + measure] = log_category(sums >> 2 * level), log_category(peak)
+        for side in range(5):
+            y, x = (middle, row - 1, middle, bottom, middle)[side], (column - 1, centre, right, centre, centre)[side]
+            tree, inside = around.earlier if side == 4 else known, 0 <= y < rows and 0 <= x < columns
+            for slot in range(3):
+                out[12 + 3 * side + slot] = tree[(LEVEL, 1, field)[slot], y, x] + 1 if inside else CATEGORIES - 1
+        for other in range(len(known)):
+            out[27 + other] = known[other, row, column] + 1
+
+
+class TreeCoder:
+    """Codes one tree. `chosen` is the encoder's; `known` fills up with what has been coded."""
+
+    def __init__(self, coder: RangeCoder, chosen: Fields, around: Surroundings) -> None:
+        self._coder, self._chosen, self._around = coder, chosen, around
+        self.known: Fields = np.full(chosen.shape, _UNKNOWN, np.int8)
+
+    def code_shape(self, model: SymbolModel) -> Nodes:
+        """Codes the splits, and returns the leaves. A node that crosses the edge always splits."""
+        levels = self.known[LEVEL]
+        levels[:] = _UNDECIDED + ROOT_LEVEL
+        for level in range(ROOT_LEVEL, 0, -1):
+            size = 1 << level
+            whole = levels[: levels.shape[0] & -size : size, : levels.shape[1] & -size : size]
+            cells = np.argwhere(whole == _UNDECIDED + level) << level
+            nodes = np.column_stack([cells, np.full(len(cells), level)]).astype(np.int32)
+            for batch, features in self._passes(LEVEL, nodes):
+                splits = (values_at(self._chosen[LEVEL], batch) < level).astype(np.int32)
+                splits = model.code(self._coder, features, splits)
+                _fill_nodes(levels, batch, level + splits * (_UNDECIDED - 1))
+            levels[levels == _UNDECIDED + level] -= 1
+        levels[levels == _UNDECIDED] = 0
+        return list_leaves(self.known)
+
+    def code_field(self, model: SymbolModel, field: int, nodes: Nodes) -> NDArray[np.int8]:
+        """Codes one field at some nodes, and returns its values there."""
+        for batch, features in self._passes(field, nodes):
+            symbols = values_at(self._chosen[field], batch).astype(np.int32)
+            _fill_nodes(self.known[field], batch, model.code(self._coder, features, symbols))
+        return values_at(self.known[field], nodes)
+
+    def finish(self) -> Fields:
+        """The tree, with 0 wherever a field was not coded."""
+        return np.maximum(self.known, 0)
+
+    def _passes(self, field: int, nodes: Nodes) -> Iterator[tuple[Nodes, Features]]:
+        if len(nodes):
+            stripes = ((nodes[:, 0] + nodes[:, 1]) >> nodes[:, 2]) & 3
+            for stripe in range(4):
+                batch = nodes[stripes == stripe]
+                if len(batch):
+                    features = np.empty((len(batch), feature_count(len(self.known))), np.uint8)
+                    _describe(self.known, self._around, field, batch, features)
+                    yield batch, features

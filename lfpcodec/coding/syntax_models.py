@@ -1,0 +1,38 @@
+"""The symbol models of lossy coding."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+from lfpcodec.coding.coefficients import ALPHABET, FEATURES, REMAINDER_LENGTHS
+from lfpcodec.coding.intra import MODES
+from lfpcodec.coding.motion import CANDIDATES, DOUBLE, LENGTHS, MAX_REFERENCES, MOTION_FIELDS
+from lfpcodec.coding.quadtree import feature_count
+from lfpcodec.coding.residual import QP_OFFSETS, RESIDUAL_FIELDS
+from lfpcodec.coding.symbol_model import Recorder, SymbolModel
+from lfpcodec.coding.transform import KINDS
+
+_MOTION, _RESIDUAL = feature_count(MOTION_FIELDS), feature_count(RESIDUAL_FIELDS)
+
+SHAPES = {
+    "motion_split": (_MOTION, 2),
+    "share": (_MOTION, 3),
+    "motion_mode": (_MOTION, DOUBLE + 1),
+    "candidate": (_MOTION, CANDIDATES),
+    "reference": (_MOTION, MAX_REFERENCES),
+    "vector_length": (_MOTION, LENGTHS),
+    "transform_split": (_RESIDUAL, 2),
+    "coded": (_RESIDUAL, 2),
+    "intra_mode": (_RESIDUAL, MODES),
+    "transform_kind": (_RESIDUAL, len(KINDS)),
+    "qp_offset": (_RESIDUAL, len(QP_OFFSETS)),
+    "coefficient": (FEATURES, ALPHABET),
+    "remainder": (FEATURES, REMAINDER_LENGTHS),
+}
+"""Each model's number of features and of symbols."""
+
+
+def start_models(tables: Mapping[str, NDArray[Any]], recorder: Recorder | None) -> dict[str, SymbolModel]:
+    """The models as they are at a key frame."""
+    return {name: SymbolModel(name, *shape, tables, recorder) for name, shape in SHAPES.items()}

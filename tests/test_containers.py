@@ -1,0 +1,192 @@
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+from support import add_sound, assert_same, images, make_frames, pyav_frames, read_video, write_with_pyav, y4m_bytes
+
+from lfpcodec import OutputError, VideoFormat, create_video, open_video
+from lfpcodec.video.frame import as_frame
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt", "stored"),
+    [
+        ("in.mp4", "libx264", "yuv420p", "yuv420p"),
+        ("in.mkv", "ffv1", "yuv422p10le", "yuv422p10le"),
+        ("in.mkv", "ffv1", "bgr0", "gbrp"),
+        ("in.avi", "mjpeg", "yuvj420p", "yuv420p"),
+        ("in.avi", "rawvideo", "bgr24", "gbrp"),
+        ("in.mov", "qtrle", "argb", "gbrap"),
+        ("in.mov", "prores", "yuv422p10le", "yuv422p10le"),
+        ("in.gif", "gif", "rgb8", "gbrap"),
+    ],
+)
+def test_lossless_coding_keeps_samples_and_times(name, codec, pix_fmt, stored, cli):
+    write_with_pyav(name, codec, pix_fmt)
+    cli("encode", name, "s.lfp", "--lossless")
+    assert json.loads(cli("info", "s.lfp", "--json").stdout)["pix_fmt"] == stored
+    cli("decode", "s.lfp", "out.mkv")
+    pairs = list(zip(pyav_frames(name), pyav_frames("out.mkv"), strict=True))
+    assert len(pairs) == 4
+    for source, copy in pairs:
+        layout = "rgba" if source.format.is_rgb else None
+        np.testing.assert_array_equal(copy.to_ndarray(format=layout), source.to_ndarray(format=layout))
+        assert copy.time == pytest.approx(source.time)
+        assert source.format.is_rgb or copy.color_range == source.color_range
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.mkv", "out.mov"])
+def test_timestamps_and_tags_are_kept(output, cli):
+    def tag(_, stream):
+        context = stream.codec_context
+        context.sample_aspect_ratio = Fraction(4, 3)
+        context.color_range, context.color_primaries, context.color_trc, context.colorspace = 2, 9, 16, 9
+        stream.set_display_rotation(90, hflip=True)
+
+    times = [0, 40, 80, 200, 230, 1000, 1040]
+    write_with_pyav("in.mp4", "libx264", "yuv420p", times=times, prepare=tag)
+    cli("encode", "in.mp4", "s.lfp", "--keyint", 4)
+    assert "no place" not in cli("decode", "s.lfp", output).stderr
+    source, copies = pyav_frames("in.mp4")[0], pyav_frames(output)
+    assert [round(frame.time * 1000) for frame in copies] == times
+    assert (copies[0].color_range, copies[0].color_primaries, copies[0].color_trc, copies[0].colorspace) == (
+        2,
+        9,
+        16,
+        9,
+    )
+    assert bytes(copies[0].side_data["DISPLAYMATRIX"])[:20] == bytes(source.side_data["DISPLAYMATRIX"])[:20]
+    assert json.loads(cli("info", "s.lfp", "--json").stdout)["rotation"] == source.rotation != 0
+    with av.open(output) as container:
+        assert container.streams.video[0].sample_aspect_ratio == Fraction(4, 3)
+    assert "no place for: rotation, colour tags, variable timestamps" in cli("decode", "s.lfp", "out.y4m").stderr
+
+
+def test_a_steady_rate_is_kept_through_rounded_timestamps(cli, here):
+    write_with_pyav("in.mkv", "ffv1", "yuv420p", rate=Fraction(30000, 1001), count=12)
+    cli("encode", "in.mkv", "s.lfp")
+    assert "no place" not in cli("decode", "s.lfp", "out.y4m").stderr
+    assert b" F30000:1001 " in (here / "out.y4m").read_bytes()[:60]
+
+
+def test_a_gif_keeps_its_delays(cli):
+    first, *rest = map(Image.fromarray, images(3))
+    first.save("in.gif", save_all=True, append_images=rest, duration=[50, 200, 700])
+    cli("encode", "in.gif", "s.lfp", "--lossless")
+    cli("decode", "s.lfp", "out.mkv")
+    assert [(frame.pts, frame.duration) for frame in pyav_frames("out.mkv")] == [(0, 50), (50, 200), (250, 700)]
+
+
+def test_an_excerpt_starts_at_time_zero(cli):
+    write_with_pyav("in.mkv", "ffv1", "gray", times=[0, 40, 100, 130, 500])
+    cli("encode", "in.mkv", "s.lfp")
+    cli("decode", "s.lfp", "out.mkv", "--start", 2)
+    assert [frame.pts for frame in pyav_frames("out.mkv")] == [0, 30, 400]
+
+
+@pytest.mark.parametrize("extension", ["mkv", "mp4", "mov", "avi", "nut", "webm"])
+def test_a_container_is_lossless_or_refused(extension, here):
+    written = 0
+    for pix_fmt in ("gray", "gray16le", "yuv411p", "yuv420p", "yuv422p10le", "yuva444p", "rgb24", "rgba64le", "ya8"):
+        for size in ((32, 20), (17, 19), (5, 3), (2, 2), (1, 1)):
+            frames = make_frames(VideoFormat.of(*size, pix_fmt), 2)
+            try:
+                with create_video(f"out.{extension}", frames[0].video, overwrite=True) as writer:
+                    for frame in frames:
+                        writer.write(frame)
+            except OutputError as error:
+                assert "but these can: .mkv" in str(error)
+            else:
+                written += 1
+                assert_same([as_frame(frame) for frame in pyav_frames(f"out.{extension}")], frames)
+    assert written >= 10
+
+
+@pytest.mark.parametrize("scan", ["top-first", "bottom-first"])
+@pytest.mark.parametrize("output", ["out.mkv", "out.mov"])
+def test_field_order_is_kept(scan, output, here):
+    video = replace(VideoFormat.of(32, 20, "yuv422p10le"), scan=scan)
+    with create_video(output, video) as writer:
+        for frame in make_frames(video):
+            writer.write(frame)
+    with open_video(output) as reader:
+        assert reader.video.scan == scan
+        assert_same(list(reader), make_frames(video))
+
+
+def test_the_summary_says_that_sound_is_left_out(cli):
+    write_with_pyav("in.mkv", "ffv1", "yuv420p", prepare=add_sound)
+    assert "The stream holds video only. Left out: sound." in cli("encode", "in.mkv", "s.lfp").stderr
+
+
+def test_a_format_that_cannot_hold_the_video_names_those_that_can(cli, refused):
+    write_with_pyav("in.mkv", "ffv1", "bgr0")
+    cli("encode", "in.mkv", "s.lfp", "--lossless")
+    assert ".y4m can't hold 48x32 gbrp without loss, but these can: .mkv, .mov, .png, .yuv" in refused(
+        "decode", "s.lfp", "o.y4m"
+    )
+    assert "must be y4m, yuv" in refused("decode", "s.lfp", "out.txt")
+    assert "no encoder 'none'" in refused("decode", "s.lfp", "out.mp4", "--codec", "none")
+
+
+def test_conversion_and_a_lossy_codec_on_request(cli):
+    write_with_pyav("in.mkv", "ffv1", "bgr0")
+    cli("encode", "in.mkv", "s.lfp", "--lossless")
+    cli("decode", "s.lfp", "out.y4m", "--pix-fmt", "yuv444p")
+    assert abs(np.array([frame.to_ndarray() for frame in read_video("out.y4m")], int) - images()).max() <= 2
+    cli("decode", "s.lfp", "out.mp4", "--pix-fmt", "yuv420p", "--codec", "libx264", "--codec-option", "crf=12")
+    copies = np.array([frame.to_ndarray(format="rgb24") for frame in pyav_frames("out.mp4")], int)
+    assert 0 < abs(copies - images()).mean() < 12
+
+
+def test_samples_that_would_be_rounded_are_refused_only_in_lossless_coding(cli, refused):
+    write_with_pyav("in.mkv", "ffv1", "gbrpf32le", options={"level": "4", "strict": "-2"}, count=1)
+    assert "gbrpf32le, which can't be coded without converting" in refused("encode", "in.mkv", "s.lfp", "--lossless")
+    cli("encode", "in.mkv", "s.lfp")
+
+
+@pytest.mark.parametrize(("name", "codec"), [("in.mkv", "ffv1"), ("in.avi", "ffv1"), ("in.mp4", "libx264")])
+def test_a_truncated_container_is_refused(name, codec, refused, here):
+    write_with_pyav(name, codec, "yuv420p", count=24)
+    data = (here / name).read_bytes()
+    (here / name).write_bytes(data[: len(data) * 3 // 4])
+    assert "truncated" in refused("encode", name, "s.lfp")
+
+
+def test_damage_that_ffv1_would_conceal_is_refused(refused, here):
+    write_with_pyav("in.mkv", "ffv1", "yuv420p", options={"level": "3"})
+    data = bytearray((here / "in.mkv").read_bytes())
+    data[-500] ^= 1
+    (here / "in.mkv").write_bytes(data)
+    assert "damaged" in refused("encode", "in.mkv", "s.lfp", "--lossless")
+
+
+def test_a_container_can_come_from_a_pipe_and_go_to_one(cli, here):
+    write_with_pyav("in.mkv", "ffv1", "bgr0")
+    stream = cli("encode", "-", "-", "--lossless", stdin=(here / "in.mkv").read_bytes()).stdout_bytes
+    (here / "out.nut").write_bytes(cli("decode", "-", "-", "--format", "nut", stdin=stream).stdout_bytes)
+    assert_same(read_video("out.nut"), read_video("in.mkv"))
+
+
+@pytest.mark.parametrize("stem", ["a b", "12:30:00", "pipe:0", "concat:a|b", "100%d", "видео 動画", "[bold]"])
+def test_a_path_is_always_a_file(stem, cli, here):
+    write_with_pyav("source.mkv", "ffv1", "yuv420p", count=1)
+    (here / "source.mkv").rename(f"{stem}.mkv")
+    cli("encode", f"{stem}.mkv", f"{stem}.lfp", "--lossless")
+    cli("decode", f"{stem}.lfp", f"{stem}.avi")
+    assert_same(read_video(f"{stem}.avi"), read_video(f"{stem}.mkv"))
+
+
+def test_neither_a_protocol_nor_a_playlist_reaches_another_file(refused, here):
+    (here / "real.y4m").write_bytes(y4m_bytes())
+    assert "No such file" in refused("encode", "file:real.y4m", "s.lfp")
+    assert "No such file" in refused("encode", f"file://{here}/real.y4m", "s.lfp")
+    (here / "list.ffconcat").write_text("ffconcat version 1.0\nfile real.y4m\n")
+    refused("encode", "list.ffconcat", "s.lfp")
+    (here / "list.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nreal.ts\n#EXT-X-ENDLIST\n")
+    write_with_pyav("real.ts", "mpeg2video", "yuv420p")
+    refused("encode", "list.m3u8", "s.lfp")

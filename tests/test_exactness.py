@@ -1,0 +1,90 @@
+"""The decoder gives the encoder's frames on any number of threads and any processor, whatever it is fed."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import fuzz
+import numpy as np
+import pytest
+from support import SAMPLE, make_stream, shown
+
+from lfpcodec.bitstream.packets import frame_checksum
+from lfpcodec.inference.store import shipped_names
+
+HAS_AVX2 = platform.machine() == "x86_64" and np._core._multiarray_umath.__cpu_features__["AVX2"]
+
+PRINT_CHECKSUMS = """
+import sys
+from numpy._core._multiarray_umath import __cpu_features__
+from lfpcodec import StreamReader
+from lfpcodec.bitstream.packets import frame_checksum
+print(__cpu_features__["AVX512F"], *(frame_checksum(f.planes) for p in sys.argv[1:] for f in StreamReader(p, threads=1)))
+"""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--preset", "fast", "--low-delay"], ["--preset", "slow"], ["--max-error", 1], ["--predictor", "previous"]],
+    ids=str,
+)
+def test_threads_change_nothing(options, cli, here):
+    for threads in (1, 2):
+        cli(
+            "encode",
+            SAMPLE,
+            f"{threads}.lfp",
+            *options,
+            "--frames",
+            5,
+            "--threads",
+            threads,
+            "--recon",
+            f"r{threads}.y4m",
+        )
+        cli("decode", f"{threads}.lfp", f"d{threads}.y4m", "--threads", 3 - threads)
+    assert (here / "1.lfp").read_bytes() == (here / "2.lfp").read_bytes()
+    assert len({path.read_bytes() for path in here.glob("*.y4m")}) == 1
+
+
+@pytest.fixture(scope="module")
+def streams(tmp_path_factory):
+    """Small streams of every kind by their paths, with the checksums of the encoder's frames."""
+    folder, made = tmp_path_factory.mktemp("streams"), {}
+    networks = {name: {"count": 3, "size": (16, 8), "predictor": name} for name in shipped_names() if name == "crnn"}
+    for name, settings in (fuzz.SEEDS | networks).items():
+        data, packets = make_stream(**settings)
+        (folder / name).write_bytes(data)
+        made[folder / name] = [str(frame_checksum(frame.planes)) for frame in shown(packets)]
+    return made
+
+
+@pytest.fixture(scope="module")
+def other_build(request):
+    """Runs Python with the kernels compiled with bounds checks and for AVX2. One such build serves both tests."""
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(request.config.cache.mkdir("numba"))}
+    if HAS_AVX2:
+        environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
+
+    def run(*words, under=()):
+        result = subprocess.run([*under, sys.executable, *words], env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    return run
+
+
+def test_fuzzing_with_bounds_checks(streams, other_build):
+    outcomes = other_build(Path(fuzz.__file__), "1", "400", *streams)
+    assert "accepted" in outcomes and "refused" in outcomes
+
+
+@pytest.mark.skipif(not (HAS_AVX2 and shutil.which("valgrind")), reason="needs valgrind on x86-64")
+def test_a_processor_with_only_avx2_gives_the_same_frames(streams, other_build):
+    expected = [checksum for checksums in streams.values() for checksum in checksums]
+    assert other_build("-c", PRINT_CHECKSUMS, *streams).split()[1:] == expected  # compiling under valgrind takes ages
+    emulated = other_build("-c", PRINT_CHECKSUMS, *streams, under=["valgrind", "--tool=none", "--quiet"])
+    assert emulated.split() == ["False", *expected]
