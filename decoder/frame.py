@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.compensation import Compensated, compensate_frame
+from lfpcodec.coding.compensation import compensate_frame
 from lfpcodec.coding.correction import DEFAULT_WEIGHTS, Weights, code_weights, correct, gather_terms
 from lfpcodec.coding.enhancement import suggestion
 from lfpcodec.coding.estimation import CELL
 from lfpcodec.coding.header import FrameHeader, Habits, code_header
 from lfpcodec.coding.layout import coded_geometry, resample
 from lfpcodec.coding.loop_filter import filter_input
-from lfpcodec.coding.motion import MotionContext, MotionSyntax, code_motion, resolve_motion, velocity_of
+from lfpcodec.coding.motion import MotionContext, code_motion, resolve_motion, velocity_of
 from lfpcodec.coding.parameters import FILTERS, SYNTAX
 from lfpcodec.coding.picture import GREY, Picture, Plane
 from lfpcodec.coding.quadtree import Fields, Surroundings
@@ -97,7 +97,9 @@ class FrameLoop:
         if self._toolkit.parameters.predictor_only:
             return self._nothing()._replace(picture=predicted, predicted=predicted, kind=kind)
 
-        context = MotionContext(distances, references[distances.argmin() if kind % 2 == 0 else 0].velocity, header.precision)
+        context = MotionContext(
+            distances, references[distances.argmin() if kind % 2 == 0 else 0].velocity, header.precision
+        )
         chosen = choices.motion(context, references, predicted[0])
         around = Surroundings(
             _frame_features(header.qp, kind, len(references)),
@@ -140,7 +142,9 @@ def _frame_features(qp: int, kind: int, other: int) -> NDArray[np.uint8]:
 
 def _resample_tree(tree: Fields, shape: tuple[int, ...]) -> Fields:
     """A transform tree's values at the cells of a plane of another size."""
-    rows, columns = (np.arange(side // 4) * cells * 4 // side for side, cells in zip(shape, tree.shape[1:], strict=True))
+    rows, columns = (
+        np.arange(side // 4) * cells * 4 // side for side, cells in zip(shape, tree.shape[1:], strict=True)
+    )
     return tree.take(rows, axis=1).take(columns, axis=2)
 
 

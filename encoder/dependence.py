@@ -9,7 +9,7 @@ from lfpcodec.coding.estimation import CELL, Field, Pyramid, estimate_motion
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.overlap import warp
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.simd import load8, minimum, scratch, store, total
+from lfpcodec.coding.simd import load8, scratch, store, total
 from lfpcodec.encoder.estimates import floats64, hadamard
 
 Map = NDArray[np.float64]

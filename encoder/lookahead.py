@@ -73,22 +73,30 @@ class Lookahead:
         for index, dependences in reversed(self._dependences.items()):
             for dependence in dependences:
                 importance = inherited.get(index, np.zeros_like(dependence.shares)) + 1
-                inherited[dependence.reference] = inherited.get(dependence.reference, 0) + carry_back(dependence, importance)
+                inherited[dependence.reference] = inherited.get(dependence.reference, 0) + carry_back(
+                    dependence, importance
+                )
         first, last = self._ends.pop(0), self._ends[0]
         if first == 0:
             yield self._plan(0, 0, inherited)
         for index, layer, *_ in coding_order(first, last):
             yield self._plan(index, layer, inherited)
             del self._dependences[index]
-        self._sources = {index: planes for index, planes in self._sources.items() if index >= last - self._effort.neighbours}
+        self._sources = {
+            index: planes for index, planes in self._sources.items() if index >= last - self._effort.neighbours
+        }
 
     def _plan(self, index: int, layer: int, inherited: dict[int, Map]) -> FramePlan:
         picture, reach = self._picture(index), self._effort.neighbours
         importance = inherited.get(index, np.zeros([side // CELL for side in picture[0].shape])) + 1
         if layer < FILTERED_LAYERS and reach:
-            near = [other for other in range(index - reach, index + reach + 1) if other != index and other in self._sources]
+            near = [
+                other for other in range(index - reach, index + reach + 1) if other != index and other in self._sources
+            ]
             strength = FILTER_STRENGTH / (1 + layer)
-            picture = filter_frame(picture, [*map(self._picture, near)], self._geometry, TOLERANCE * self._energy, strength)
+            picture = filter_frame(
+                picture, [*map(self._picture, near)], self._geometry, TOLERANCE * self._energy, strength
+            )
         offset = LEAF_OFFSET if self._count > 1 else 0
         return FramePlan(index, layer, picture, self._qp + offset - STRENGTH * np.log2(importance))
 

@@ -92,7 +92,18 @@ def _search_root(search: _Search, first_row: int, first_column: int) -> None:
             interpolate(search.source, 16 * top, 16 * left, target, CELL * size, CELL * size)
             list_candidates(search.field, search.context, row, column, level, candidates)
             trial = Trial(
-                top, left, level, multiplier, target, search.references, search.context, bits, effort, candidates, leaf, best
+                top,
+                left,
+                level,
+                multiplier,
+                target,
+                search.references,
+                search.context,
+                bits,
+                effort,
+                candidates,
+                leaf,
+                best,
             )
             cost = try_inherited(trial)
             for at in range(2 * len(hints)):  # the parent's vector, and the dense estimate
@@ -144,5 +155,7 @@ class MotionSearch:
 
 def _sent(values: NDArray[np.int8]) -> dict[int, NDArray[np.bool_]]:
     moving, mode = values[SHARE] < 2, values[MODE]
-    least = {REFERENCE: SINGLE, REFERENCE + 1: DOUBLE} | {LENGTH + part: SHIFT if part < 2 else DOUBLE for part in range(4)}
+    least = {REFERENCE: SINGLE, REFERENCE + 1: DOUBLE} | {
+        LENGTH + part: SHIFT if part < 2 else DOUBLE for part in range(4)
+    }
     return {SHARE: mode >= 0, MODE: moving, CANDIDATE: moving} | {field: mode >= low for field, low in least.items()}

@@ -12,7 +12,6 @@ from lfpcodec.coding.motion import (
     CANDIDATE,
     DOUBLE,
     LENGTH,
-    LIST_LENGTH,
     MAX_REFERENCES,
     MAX_VECTOR,
     MERGE,
@@ -132,7 +131,12 @@ def _refine(
         elif attempt < tries + 3:
             if attempt == tries + 1 or not stale:
                 step_y, step_x = gradient_step(aim, 0, size, out, size)
-            y, x, step_y, step_x = best_y + ((step_y + half) >> precision), best_x + ((step_x + half) >> precision), 0, 0
+            y, x, step_y, step_x = (
+                best_y + ((step_y + half) >> precision),
+                best_x + ((step_x + half) >> precision),
+                0,
+                0,
+            )
         elif stale < 4:
             y, x = best_y + (1, 0, -1, 0)[attempt & 3], best_x + (0, 1, 0, -1)[attempt & 3]
         else:
@@ -144,7 +148,9 @@ def _refine(
         _fetch(trial, trial.references[reference], y << precision, x << precision, block)
         if slot:
             _mix(block, partner, 1, mixed, size * size)
-        cost = _cost(trial, mixed if slot else block) + _difference_bits(trial.bits, slot, y - expected_y, x - expected_x)
+        cost = _cost(trial, mixed if slot else block) + _difference_bits(
+            trial.bits, slot, y - expected_y, x - expected_x
+        )
         if cost < best or attempt == 0:
             best, best_y, best_x, stale = cost, y, x, 0
             _mix(block, block, 0, out, size * size)

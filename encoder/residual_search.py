@@ -107,7 +107,9 @@ def _try_leaf(search: _Search, node: _Node, row: int, column: int) -> float:
     best = estimate = NEVER
     if search.inter:
         read_block(search.prediction, top, left, size, block)
-        best, estimate = _try_prediction(node, bits, search.level_bits, block, INTER, effort.kinds, np.float64(bits[MODE, level, 0]), best)
+        best, estimate = _try_prediction(
+            node, bits, search.level_bits, block, INTER, effort.kinds, np.float64(bits[MODE, level, 0]), best
+        )
     if search.intra and best > effort.patience + bits[MODE, level, 1]:
         beside, above = modes[row, column - 1] + 0 if column else 0, modes[row - 1, column] + 0 if row else 0
         flag = bits[MODE, level, 1] * (0.4 if beside or above else 1.0)

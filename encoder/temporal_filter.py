@@ -6,12 +6,11 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from lfpcodec.coding.blocks import load4
 from lfpcodec.coding.estimation import build_pyramid, estimate_motion
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.overlap import warp
 from lfpcodec.coding.picture import Picture, Plane
-from lfpcodec.coding.simd import convert, store, total, loader
+from lfpcodec.coding.simd import loader, store, total
 from lfpcodec.video.geometry import Geometry
 
 _floats4 = loader(4, types.float32)
@@ -46,4 +45,6 @@ def filter_frame(
         field = estimate_motion(pyramid, build_pyramid(neighbour[0]))
         for plane, other, subsampling, out in zip(picture, neighbour, geometry.subsampling, sums, strict=True):
             _accumulate(plane, warp(other, field, subsampling), tolerance, strength, out)
-    return tuple(plane + np.rint(out[0] / (1 + out[1])).astype(np.int16) for plane, out in zip(picture, sums, strict=True))
+    return tuple(
+        plane + np.rint(out[0] / (1 + out[1])).astype(np.int16) for plane, out in zip(picture, sums, strict=True)
+    )

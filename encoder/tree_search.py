@@ -25,9 +25,7 @@ class Step(NamedTuple):
 
 
 @subroutine
-def next_step(
-    step: Step, costs: NDArray[np.float64], cost: float, split_cost: float, rows: int, columns: int
-) -> Step:
+def next_step(step: Step, costs: NDArray[np.float64], cost: float, split_cost: float, rows: int, columns: int) -> Step:
     """Follows a step. A trial passes its cost, and the split flag's or NEVER. `costs` is scratch of WALK_LENGTH."""
     action, row, column, level = step
     if action == TRY:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lfpcodec.coding.blocks import MAX_AREA, MAX_SIZE, TOP_LEVEL, UNIT, Square, load4, read_block
 from lfpcodec.coding.coefficients import ESCAPE, TOKENS, Levels, to_token
@@ -92,7 +91,9 @@ def _nonzero_costs(
 
 
 @subroutine
-def choose_levels(coefficients: Square, level: int, unit: int, multiplier: float, rates: LevelRates, levels: Square) -> float:
+def choose_levels(
+    coefficients: Square, level: int, unit: int, multiplier: float, rates: LevelRates, levels: Square
+) -> float:
     """Writes the levels, and returns their cost in bits less that of losing the block, or 0 if there are none.
 
     `unit` is the quantiser spacing, and `multiplier` the squared error that one bit is worth.

@@ -18,7 +18,7 @@ from lfpcodec.coding.correction import (
 )
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.simd import floats8, fill_floats8, load16, store, total
+from lfpcodec.coding.simd import fill_floats8, floats8, store, total
 
 
 @kernel
@@ -60,7 +60,9 @@ def fit_weights(terms: Terms, source: Plane, last: Weights, multiplier: float) -
         inverse, limit = np.linalg.inv(ridge), MAX_WEIGHT // unit
         for term in np.argsort(gram.diagonal() * unit**2)[::-1]:
             worthless = ideal[term] ** 2 / inverse[term, term] < 3
-            rounded = 0 if worthless else unit[term] * np.clip(np.rint(ideal[term] / unit[term]), -limit[term], limit[term])
+            rounded = (
+                0 if worthless else unit[term] * np.clip(np.rint(ideal[term] / unit[term]), -limit[term], limit[term])
+            )
             column = inverse[:, term] / inverse[term, term]
             ideal += column * (rounded - ideal[term])
             inverse -= np.outer(column, inverse[term])

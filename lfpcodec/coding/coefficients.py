@@ -61,7 +61,9 @@ def to_token(magnitude: int) -> int:
 
 
 @kernel
-def _prepare(work: _Work, guides: tuple[Plane, Plane, Plane], owners: NDArray[np.int32], frame: NDArray[np.uint8]) -> None:
+def _prepare(
+    work: _Work, guides: tuple[Plane, Plane, Plane], owners: NDArray[np.int32], frame: NDArray[np.uint8]
+) -> None:
     """Finds each block's neighbours and length, and the guides' spectra in quarters of its quantiser spacing."""
     square, count = scratch(MAX_AREA, np.int32), len(work.active)
     for index in range(count):

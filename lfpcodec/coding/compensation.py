@@ -12,8 +12,8 @@ from lfpcodec.coding.overlap import Canvas, fetch, new_canvas, paint, read_canva
 from lfpcodec.coding.picture import PEAK, Picture, Plane
 from lfpcodec.coding.quadtree import Fields, Nodes, list_leaves
 from lfpcodec.coding.references import Reference
-from lfpcodec.video.geometry import Geometry
 from lfpcodec.coding.simd import load8, scratch, store
+from lfpcodec.video.geometry import Geometry
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,13 @@ def _compensate_plane(
 
 
 def compensate_frame(
-    references: list[Reference], predicted: Picture, tree: Fields, field: MotionField, geometry: Geometry, qp: int, kind: int
+    references: list[Reference],
+    predicted: Picture,
+    tree: Fields,
+    field: MotionField,
+    geometry: Geometry,
+    qp: int,
+    kind: int,
 ) -> Compensated:
     """Predicts every plane from the transmitted motion."""
     planes = [

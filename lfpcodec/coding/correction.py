@@ -76,7 +76,9 @@ def _correct(terms: Terms, weights: Weights, sums: NDArray[np.int32], out: Plane
         for term in range(TERMS):
             if weights[term]:
                 for column in range(0, terms.columns, 16):
-                    store(sums, column, load16(sums, column) + term_at(terms.planes, term, start + column) * weights[term])
+                    store(
+                        sums, column, load16(sums, column) + term_at(terms.planes, term, start + column) * weights[term]
+                    )
         for column in range(0, terms.columns, 4):
             store(out, row * terms.columns + column, clip(load4(sums, column) >> WEIGHT_BITS, 0, PEAK))
 

@@ -79,7 +79,14 @@ def _limit(vector: int) -> int:
 def motion_at(values: NDArray[np.int32], at: int) -> Motion:
     """Entry `at` of a flat list of Motion."""
     at *= 6
-    return values[at] + 0, values[at + 1] + 0, values[at + 2] + 0, values[at + 3] + 0, values[at + 4] + 0, values[at + 5] + 0
+    return (
+        values[at] + 0,
+        values[at + 1] + 0,
+        values[at + 2] + 0,
+        values[at + 3] + 0,
+        values[at + 4] + 0,
+        values[at + 5] + 0,
+    )
 
 
 @subroutine
@@ -154,7 +161,9 @@ def resolve_leaf(
     mode, precision, differences = syntax.tree[MODE, row, column], context.precision, syntax.differences
     motion = candidate = motion_at(candidates, syntax.tree[CANDIDATE, row, column])
     if mode == SHIFT:
-        motion = shifted(motion, context, differences[0, row, column] << precision, differences[1, row, column] << precision)
+        motion = shifted(
+            motion, context, differences[0, row, column] << precision, differences[1, row, column] << precision
+        )
     for slot in range(mode - SHIFT):
         reference = np.int64(syntax.tree[REFERENCE + slot, row, column])
         y, x = expected_vector(candidate, context, slot, reference)

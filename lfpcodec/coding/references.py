@@ -42,7 +42,10 @@ class ReferenceBuffer:
 
     def select(self, index: int, layer: int) -> list[Reference]:
         """The nearest frame on each side, then the nearest of lower layers on alternate sides."""
-        sides = [kept for kept in self._frames[::-1] if kept.index < index], [k for k in self._frames if k.index > index]
+        sides = (
+            [kept for kept in self._frames[::-1] if kept.index < index],
+            [k for k in self._frames if k.index > index],
+        )
         ranked = [
             (rank, side, kept)
             for side, frames in enumerate(sides)

@@ -312,9 +312,6 @@ def bit_length(_: Any, value: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-_define_operator(operator.truediv, "sdiv", "fdiv")
-
-
 @_operation
 def square_root(_: Any, vector: Any) -> Any:
     """The correctly rounded root of each float32 lane."""

@@ -41,6 +41,11 @@ def is_held_out(name: str) -> bool:
     return zlib.crc32(f"1365/{shot}".encode()) % 10 == 0
 
 
+def is_lossy(codec: av.VideoCodecContext) -> bool:
+    """Whether a video may hold another codec's artefacts."""
+    return codec.name not in LOSSLESS_CODECS and codec.profile != _LOSSLESS_H264
+
+
 def split(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
     """Training and validation clips. If the rule leaves either side empty, the last of several clips is held out."""
     held = {clip.name for clip in clips if is_held_out(clip.name)}
@@ -88,7 +93,7 @@ def _decode(path: Path, shrink: bool) -> NDArray[np.uint8]:
                 raise InputError(f"{path} holds no video")
             stream = container.streams.video[0]
             codec = stream.codec_context
-            lossy = codec.name not in LOSSLESS_CODECS and codec.profile != _LOSSLESS_H264
+            lossy = is_lossy(codec)
             factor = max(1 + lossy, min(codec.width, codec.height) / MAX_SHORT_SIDE) if shrink else 1
             width, height = max(1, round(codec.width / factor)), max(1, round(codec.height / factor))
             frames = [
