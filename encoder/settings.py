@@ -1,10 +1,13 @@
 """The encoder's options."""
 
+import math
 from dataclasses import dataclass
 from typing import get_args
 
 from lfpcodec.coding.parameters import CodingParameters, Preset
 from lfpcodec.errors import SettingsError
+
+QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class EncoderSettings:
     predictor_only: bool = False
     embed: bool = True
     allow_non_portable: bool = False
+    bitrate: float | None = None
+    """The mean rate to aim for, in kbit/s, in place of a fixed `qp`."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.qp <= 51:
@@ -33,6 +38,13 @@ class EncoderSettings:
             raise SettingsError(f"max-error must be from 0 to 255, not {self.max_error}")
         if self.lossless and self.max_error:
             raise SettingsError("lossless coding allows no error, so drop either lossless or max-error")
+        if self.bitrate is not None:
+            if not 0 < self.bitrate < math.inf:
+                raise SettingsError(f"bitrate must be a positive number of kbit/s, not {self.bitrate:g}")
+            if self.parameters.max_error is not None:
+                raise SettingsError("bitrate is for lossy coding, so drop it, or drop lossless and max-error")
+            if self.qp != EncoderSettings.qp:
+                raise SettingsError(QP_WITH_BITRATE)
 
     @property
     def parameters(self) -> CodingParameters:

@@ -23,3 +23,7 @@ class StreamError(LfpError):
 
 class ModelError(LfpError):
     """A model or predictor is missing or invalid, or this platform computes it wrongly."""
+
+
+class WorkerError(LfpError):
+    """A worker process or a cluster has failed, or can't be reached."""

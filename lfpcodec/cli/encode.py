@@ -3,12 +3,13 @@
 import time
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import lfpcodec
 from lfpcodec.cli import options
 from lfpcodec.cli.console import progress, say, stopping_cleanly, summary
-from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.encoder.settings import QP_WITH_BITRATE, EncoderSettings
+from lfpcodec.errors import SettingsError
 from lfpcodec.video.geometry import Geometry
 
 if TYPE_CHECKING:
@@ -16,10 +17,12 @@ if TYPE_CHECKING:
 
 
 def encode(
+    context: Context,
     source: Annotated[str, Argument(metavar="IN", help="A video, a folder or pattern of images, or - for a pipe.")],
     destination: Annotated[str, Argument(metavar="OUT", help="The stream to write, or - for a pipe.")],
     predictor: Annotated[str, Option(metavar="NAME", help="A predictor, or a model file.")] = EncoderSettings.predictor,
     qp: options.Qp = EncoderSettings.qp,
+    bitrate: options.Bitrate = None,
     lossless: options.Lossless = False,
     max_error: options.MaxError = None,
     preset: options.PresetChoice = EncoderSettings.preset,
@@ -38,9 +41,12 @@ def encode(
 ) -> None:
     """Code a video as a stream."""
     started = time.perf_counter()
+    if bitrate is not None and getattr(context.get_parameter_source("qp"), "name", None) == "COMMANDLINE":
+        raise SettingsError(QP_WITH_BITRATE)
     settings = EncoderSettings(
         predictor=predictor,
         qp=qp,
+        bitrate=options.parse_bitrate(bitrate),
         lossless=lossless,
         max_error=max_error,
         preset=preset,

@@ -12,6 +12,7 @@ from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile
 
 Qp = Annotated[int, Option(metavar="0..51", help="The quantiser, on HEVC's scale. Lower is better and larger.")]
+Bitrate = Annotated[str | None, Option(metavar="RATE", help="Aim for a mean rate in kbit/s, such as 500, 500k or 2M.")]
 Lossless = Annotated[bool, Option("--lossless", help="Keep every sample.")]
 MaxError = Annotated[int | None, Option(metavar="N", help="Near-lossless coding: no sample is off by more than N.")]
 PresetChoice = Annotated[Preset, Option(help="Slower presets make smaller streams.")]
@@ -23,6 +24,8 @@ AllowNonPortable = Annotated[
 ]
 Frames = Annotated[int | None, Option(metavar="N", help="Stop after N frames.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; by default, one a core, up to 8.")]
+Jobs = Annotated[int, Option(metavar="N", help="Spread the work over N processes.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Models = Annotated[list[Path] | None, Option("--model", metavar="FILE", help="A model that the stream doesn't embed.")]
 Size = Annotated[str | None, Option(metavar="WxH", help="The frame size of raw input.")]
@@ -46,6 +49,16 @@ def output_named(name: str) -> PathOrFile:
     if sys.stdout.isatty():
         raise OutputError("standard output is a terminal, so pipe it to a program or name a file")
     return sys.stdout.buffer
+
+
+def parse_bitrate(text: str | None) -> float | None:
+    """kbit/s from text such as `500`, `500k` or `2M`."""
+    if text is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,18}\.?[0-9]*|\.[0-9]+) ?(?:([km])(?:b|bps|b/s|bit/s)?)?", text.strip().lower())
+    if match is None:
+        raise SettingsError(f"--bitrate must be in kbit/s, like 500, 500k or 2M, not {text}")
+    return float(match[1]) * (1000 if match[2] == "m" else 1)
 
 
 def parse_size(text: str | None) -> tuple[int, int] | None:

@@ -1,0 +1,187 @@
+"""Spreads independent tasks over local processes or a Dask cluster, behind one interface."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import shutil
+import signal
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from lfpcodec.errors import OutputError, SettingsError, WorkerError
+from lfpcodec.files import os_errors_as, temporary_beside
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Notify = Callable[[str], object]
+
+MAX_JOBS = 256
+CONNECT_SECONDS = 10
+COMPILING = "Compiling for this machine. Later runs start at once."
+
+_IN_FLIGHT_PER_WORKER = 2
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Courier:
+    """Packs long runs of items, such as frames, to travel in a task or a result. It may be part of a task itself."""
+
+    folder: Path | None = None
+    """Where all the processes can keep files, so that a run needn't fit in memory."""
+
+    def pack(self, items: Iterable[Task]) -> Iterable[Task]:
+        """The result may be read once."""
+        if self.folder is None:
+            return list(items)
+        path, count = self.folder / os.urandom(8).hex(), 0
+        with os_errors_as(OutputError, f"keep frames in {self.folder.parent} (set TMPDIR to use another folder)"):
+            with path.open("xb") as file:
+                for item in items:
+                    pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
+                    count += 1
+        return _Parcel(path, count)
+
+
+@dataclass(frozen=True)
+class _Parcel(Generic[Task]):
+    path: Path
+    count: int
+
+    def __iter__(self) -> Iterator[Task]:
+        with self.path.open("rb") as file:
+            for _ in range(self.count):
+                yield pickle.load(file)
+        self.path.unlink()
+
+
+class Workers:
+    """Runs tasks in this process. `open_workers` gives the kinds that run them elsewhere."""
+
+    threads: int | None = None
+    """How many threads a task should use, or None for the usual number."""
+    courier = Courier()
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """Gives results in the order of `tasks`, which it takes only as room frees up: two for each worker.
+
+        The function, tasks and results must be picklable. A task may run twice. Its exception is raised here.
+        """
+        return map(function, tasks)
+
+
+class _Remote(Workers):
+    def __init__(
+        self,
+        submit: Callable[[Callable[[], Any]], Any],
+        count: Callable[[], int],
+        failures: tuple[type[BaseException], ...],
+        threads: int,
+        courier: Courier,
+    ) -> None:
+        self._submit, self._count, self._failures = submit, count, failures
+        self.threads, self.courier = threads, courier
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        futures: deque[Any] = deque()
+        try:
+            for task in tasks:
+                futures.append(self._submit(partial(function, task)))
+                while futures and (futures[0].done() or len(futures) >= _IN_FLIGHT_PER_WORKER * self._count()):
+                    yield futures.popleft().result()
+            while futures:
+                yield futures.popleft().result()
+        except self._failures as error:
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            raise WorkerError(f"the workers failed, perhaps for lack of memory: {cause}") from error
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+@contextmanager
+def open_workers(jobs: int = 1, cluster: str | None = None, notify: Notify | None = None) -> Iterator[Workers]:
+    """Gives `jobs` local processes, or the workers of the Dask scheduler at `cluster`. One job runs in this process.
+
+    `notify`, which must be picklable, is told why nothing seems to happen yet.
+    """
+    if not 1 <= jobs <= MAX_JOBS:
+        raise SettingsError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}")
+    if cluster is not None and jobs > 1:
+        raise SettingsError("a cluster has its own workers, so drop either jobs or cluster")
+    with ExitStack() as stack:
+        if cluster is not None:
+            yield _connect(cluster, notify, stack)
+        else:
+            yield _start_processes(jobs, notify, stack) if jobs > 1 else Workers()
+
+
+def _start_processes(jobs: int, notify: Notify | None, stack: ExitStack) -> Workers:
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    folder = stack.enter_context(temporary_beside(Path(tempfile.gettempdir(), "lfpcodec")))
+    folder.mkdir(0o700)
+    context = get_context("spawn")  # a fork would lack the threads of onnxruntime's pools
+    lifeline, held = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs, context, _prepare_process, (lifeline, folder, context.Semaphore(), notify))
+    stack.callback(pool.shutdown, cancel_futures=True)
+    stack.enter_context(lifeline)
+    stack.enter_context(held)
+    threads = max(available_cores() // jobs, 1)
+    return _Remote(pool.submit, lambda: jobs, (BrokenProcessPool,), threads, Courier(folder))
+
+
+def _prepare_process(lifeline: Any, folder: Path, first: Any, notify: Notify | None) -> None:
+    """A worker ends as soon as its parent closes the lifeline or dies, even in the middle of a task."""
+
+    def end_with_parent() -> None:
+        lifeline.poll(None)
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    if notify:
+        from lfpcodec.coding.jit import compiling_notice
+
+        _for_life.enter_context(compiling_notice(lambda: first.acquire(block=False) and notify(COMPILING)))
+
+
+_for_life = ExitStack()
+
+
+def _connect(address: str, notify: Notify | None, stack: ExitStack) -> Workers:
+    try:
+        import dask.config
+        from distributed import Client, KilledWorker
+        from distributed.client import FutureCancelledError
+        from distributed.comm import CommClosedError
+    except ImportError:
+        raise SettingsError("a cluster needs Dask: pip install 'lfpcodec[cluster]'") from None
+    # Frames travel inside their tasks, because Dask can't recover scattered data from a dead worker.
+    stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
+    try:
+        client = stack.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+    except (OSError, ValueError, RuntimeError) as error:
+        raise WorkerError(f"can't reach a Dask scheduler at {address!r}: {error}") from error
+    if notify and not client.nthreads():
+        notify("Waiting for the cluster's first worker.")
+    return _Remote(
+        partial(client.submit, pure=False),
+        lambda: max(sum(client.nthreads().values()), 1),
+        (KilledWorker, FutureCancelledError, CommClosedError),
+        1,
+        Courier(),
+    )
