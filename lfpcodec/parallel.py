@@ -169,7 +169,7 @@ def _connect(address: str, notify: Notify | None, stack: ExitStack) -> Workers:
         from distributed.client import FutureCancelledError
         from distributed.comm import CommClosedError
     except ImportError:
-        raise SettingsError("a cluster needs Dask: pip install 'lfpcodec[cluster]'") from None
+        raise SettingsError("a cluster needs Dask, so install lfpcodec with its cluster extra") from None
     # Frames travel inside their tasks, because Dask can't recover scattered data from a dead worker.
     stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
     try:

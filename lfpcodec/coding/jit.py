@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from lfpcodec.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -19,9 +21,8 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It releases the GIL and can't allocate arrays: see `simd.scratch`."""
-    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    # numba watches only the kernel's own file, and would keep stale code after a change to what it calls.
-    compiled._cache._cache_file._source_stamp = _source_stamp(function.__module__)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function, _source_stamp(function.__module__))
     return cast(Function, compiled)
 
 
