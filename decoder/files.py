@@ -1,5 +1,6 @@
 """Decoding whole streams from files and pipes."""
 
+import math
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -8,10 +9,12 @@ from dataclasses import dataclass
 from typing import IO
 
 from lfpcodec.bitstream.reader import PacketReader
-from lfpcodec.decoder.models import ModelPaths, restore_toolkit
+from lfpcodec.decoder.models import ModelPaths, Recipe, restore_toolkit
+from lfpcodec.decoder.records import Record, decode_records, spread_records
 from lfpcodec.decoder.stream import FrameDecoder
 from lfpcodec.errors import OutputError, SettingsError, StreamError
 from lfpcodec.files import PathOrFile, name_of, open_input, os_errors_as
+from lfpcodec.parallel import Workers
 from lfpcodec.video import OutputOptions, create_video
 from lfpcodec.video.base import VideoReader
 from lfpcodec.video.format import VideoFormat
@@ -23,6 +26,7 @@ class StreamReader(VideoReader):
 
     It gives up to `frames` frames from `start` on. Damage raises `StreamError`, unless `salvage` is set: then it
     gives every intact frame, and lists the rest in `lost`. `models` are files of models that the stream lacks.
+    `workers`, from `open_workers`, decode several segments at once.
     """
 
     def __init__(
@@ -34,11 +38,13 @@ class StreamReader(VideoReader):
         salvage: bool = False,
         models: ModelPaths = (),
         threads: int | None = None,
+        workers: Workers | None = None,
     ) -> None:
         if start < 0 or (frames is not None and frames < 1):
             raise SettingsError("start must be at least 0, and frames at least 1")
         super().__init__(name_of(source))
         self._start, self._stop, self._salvage = start, None if frames is None else start + frames, salvage
+        self._threads, self._workers = threads, workers
         models = list(models)
         self.files = [source, *models]
         self.damage: list[str] = []
@@ -55,8 +61,7 @@ class StreamReader(VideoReader):
             if reader.index:
                 self._check_start(reader.index.frames)
                 self.frame_count = min(reader.index.frames, self._stop or reader.index.frames) - start
-            toolkit = restore_toolkit(self.header, reader.embedded_model, models, threads)
-            self._decoder = FrameDecoder(self.header, toolkit, self.name)
+            self._toolkit = restore_toolkit(self.header, reader.embedded_model, models, threads)
             self.resources = resources.pop_all()
 
     @property
@@ -80,6 +85,21 @@ class StreamReader(VideoReader):
         self._lose(expected, self._reader.index.frames if self._reader.index else None)
 
     def _all_frames(self) -> Iterator[Frame]:
+        if self._workers and self._workers.remote:
+            recipe = Recipe.of(self.header, self._toolkit, self._threads or self._workers.threads)
+            stop = self._stop or math.inf
+            items = spread_records(self._workers, recipe, self.name, self._records(), self._start, stop)
+        else:
+            items = decode_records(FrameDecoder(self.header, self._toolkit, self.name), self._records())
+        for item in items:
+            if isinstance(item, Frame):
+                yield item
+            elif self._salvage:
+                self.damage.append(str(item))
+            else:
+                raise item
+
+    def _records(self) -> Iterator[Record]:
         following, start = 0, self._start
         while True:
             try:
@@ -87,18 +107,12 @@ class StreamReader(VideoReader):
                     start = 0
                     self._reader.seek(self._start)
                 for packet in self._reader.packets():
-                    for frame in self._decoder.decode(packet):
-                        following = frame.index + 1
-                        yield frame
+                    following = max(following, packet.index + 1)
+                    yield packet
                 return
             except StreamError as error:
-                if not self._salvage:
-                    raise
-                self.damage.append(str(error))
-            for frame in self._decoder.order.drain():
-                following = frame.index + 1
-                yield frame
-            if not self._reader.resynchronise(following):
+                yield error
+            if not (self._salvage and self._reader.resynchronise(following)):
                 return
 
     def _lose(self, first: int, stop: int | None) -> None:
@@ -137,7 +151,7 @@ def decode(
     overwrite: bool = False,
     on_frame: Callable[[Frame], object] | None = None,
 ) -> DecodeReport:
-    """Decodes a stream to a video file. To seek, salvage or supply models, pass a `StreamReader`."""
+    """Decodes a stream to a video file. To seek, salvage, or supply models or workers, pass a `StreamReader`."""
     with ExitStack() as stack:
         reader = source if isinstance(source, StreamReader) else stack.enter_context(StreamReader(source))
         output = create_video(destination, reader.video, options, overwrite=overwrite, inputs=reader.files)

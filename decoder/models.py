@@ -1,7 +1,8 @@
 """Finds the predictor and the models that a header names."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from lfpcodec.bitstream.header import Header
@@ -9,6 +10,7 @@ from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.errors import ModelError, SettingsError
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model, shipped_names
+from lfpcodec.parallel import available_cores
 from lfpcodec.predictors.base import Predictor
 from lfpcodec.predictors.registry import restore_predictor
 
@@ -27,8 +29,7 @@ def find_shipped(digest: str, likely_name: str) -> Model | None:
 def make_toolkit(header: Header, predictor: Predictor, models: dict[str, Model], threads: int | None) -> Toolkit:
     """Runs every model's known-answer test, so that a platform which computes differently codes nothing."""
     if threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = min(cores, _DEFAULT_THREADS_AT_MOST)
+        threads = min(available_cores(), _DEFAULT_THREADS_AT_MOST)
     if not 1 <= threads <= MAX_THREADS:
         raise SettingsError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
     for model in (predictor.model, *models.values()):
@@ -40,12 +41,32 @@ def make_toolkit(header: Header, predictor: Predictor, models: dict[str, Model],
 def restore_toolkit(header: Header, embedded: bytes | None, paths: ModelPaths, threads: int | None) -> Toolkit:
     """Looks for each model in the stream, then in `paths`, then among those that ship."""
     at_hand = [Model.from_bytes(embedded)] if embedded else []
-    at_hand += [Model.load(Path(path)) for path in paths]
+    return _assemble(header, [*at_hand, *(Model.load(Path(path)) for path in paths)], threads)
 
+
+@dataclass(frozen=True)
+class Recipe:
+    """What another process needs to make the same toolkit."""
+
+    header: Header
+    models: tuple[Model, ...]
+    """Those that don't ship."""
+    threads: int | None
+
+    @classmethod
+    def of(cls, header: Header, toolkit: Toolkit, threads: int | None) -> "Recipe":
+        named = {toolkit.predictor.name: toolkit.predictor.model, **toolkit.models}.items()
+        foreign = (model for name, model in named if model and not find_shipped(model.digest, name))
+        return cls(header, tuple(foreign), threads)
+
+    def toolkit(self) -> Toolkit:
+        return _assemble(self.header, self.models, self.threads)
+
+
+def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None) -> Toolkit:
     def find(digest: str, name: str, advice: str) -> Model:
-        model = next((model for model in at_hand if model.digest.startswith(digest)), None) or find_shipped(
-            digest, name
-        )
+        given = next((model for model in at_hand if model.digest.startswith(digest)), None)
+        model = given or find_shipped(digest, name)
         if model is None:
             raise ModelError(f"the stream needs the model whose SHA-256 begins {digest}, {advice}")
         return model

@@ -6,17 +6,23 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
+from pathlib import Path
 from typing import IO, cast
 
+from lfpcodec.decoder.files import StreamReader
 from lfpcodec.decoder.stream import DisplayOrder
+from lfpcodec.encoder.chunks import ChunkEncoder
+from lfpcodec.encoder.resume import Journal
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket, Encoder
 from lfpcodec.errors import InputError, OutputError, SettingsError
-from lfpcodec.files import PathOrFile, create_output, name_of, path_of, writing
+from lfpcodec.files import PathOrFile, create_output, is_temporary, name_of, path_of, writing
+from lfpcodec.parallel import Workers
+from lfpcodec.predictors.registry import predictor_names
 from lfpcodec.video import create_video, open_video
 from lfpcodec.video.base import VideoReader
 from lfpcodec.video.format import VideoFormat, parse_rate
-from lfpcodec.video.frame import FrameLike, Timeline
+from lfpcodec.video.frame import Frame, FrameLike, Timeline
 from lfpcodec.video.memory import MemoryReader
 
 OnPacket = Callable[[EncodedPacket], object]
@@ -32,6 +38,8 @@ class EncodeReport:
     """The stream's, in bytes."""
     left_out: tuple[str, ...] = ()
     """What the source holds and the stream doesn't, such as sound."""
+    resumed: int = 0
+    """How many of the frames an interrupted run had coded."""
 
 
 class StreamWriter:
@@ -95,12 +103,16 @@ def encode(
     frames: int | None = None,
     recon: PathOrFile | None = None,
     threads: int | None = None,
+    workers: Workers | None = None,
+    resume: bool = False,
     overwrite: bool = False,
     on_packet: OnPacket | None = None,
 ) -> EncodeReport:
     """Codes a video file, a reader from `open_video`, or frames such as numpy images, which are shown at `fps`.
 
-    `frames` stops it early. `recon` gets the frames that a decoder will give, and `on_packet` each packet.
+    `frames` stops it early. `recon` gets the frames that a decoder will give, and `on_packet` each new packet.
+    `workers`, from `open_workers`, code several chunks of `keyint` frames at once. A run that fails keeps its
+    finished chunks in hidden files beside `destination`, and `resume` goes on from them.
     """
     settings = settings or EncoderSettings()
     if frames is not None and frames < 1:
@@ -109,28 +121,54 @@ def encode(
         reader = _reader(source, fps, stack)
         if reader.inexact and settings.parameters.max_error is not None:
             raise InputError(f"{reader.name} is {reader.inexact}, which can't be coded without converting its samples")
-        inputs = [*reader.files, settings.predictor]
-        listeners = [on_packet] if on_packet else []
+        inputs, rest = [*reader.files, settings.predictor], islice(reader, frames)
+        shown = None
         if recon is not None:
             if _place(recon) == _place(destination):
                 raise OutputError("the stream and --recon need different names")
-            shown, order = (
-                stack.enter_context(create_video(recon, reader.video, overwrite=overwrite, inputs=inputs)),
-                DisplayOrder(),
-            )
-            listeners.append(lambda packet: [shown.write(frame) for frame in order.add(packet.frame)])
-        with create_stream(
-            destination,
-            reader.video,
-            settings,
-            threads=threads,
-            overwrite=overwrite,
-            inputs=inputs,
-            on_packet=lambda packet: [listener(packet) for listener in listeners],
-        ) as writer:
-            for frame in islice(reader, frames):
-                writer.write(frame)
-    return replace(writer.report, left_out=tuple(reader.extras))
+            shown = stack.enter_context(create_video(recon, reader.video, overwrite=overwrite, inputs=inputs))
+        file = stack.enter_context(create_output(destination, overwrite, inputs))
+        encoder = ChunkEncoder(reader.video, settings, threads=threads)
+        path = path_of(destination)
+        journal = Journal(path, Path(file.name), encoder.header, settings) if path and is_temporary(file) else None
+
+        def tell(packet: EncodedPacket) -> None:
+            if journal:
+                journal.add(replace(packet.frame, planes=packet.coded.source))
+            if shown:
+                for frame in order.add(packet.frame):
+                    shown.write(frame)
+            if on_packet:
+                on_packet(packet)
+
+        writer = StreamWriter(file, name_of(destination), encoder, tell)
+        resumed = _resume(journal, writer, encoder, rest, frames) if resume else 0
+        if shown and resumed:
+            with StreamReader(file.name, frames=resumed, models=_model_files(settings), threads=threads) as earlier:
+                for frame in earlier:
+                    shown.write(frame)
+        order = DisplayOrder(resumed)
+        writer._put_packets(encoder.encode_all(rest, workers, threads))
+        writer._finish()
+    if journal:
+        journal.finish()
+    return replace(writer.report, left_out=tuple(reader.extras), resumed=resumed)
+
+
+def _resume(
+    journal: Journal | None, writer: StreamWriter, encoder: ChunkEncoder, frames: Iterator[Frame], limit: int | None
+) -> int:
+    def skip(given: Frame) -> Frame:
+        writer._timeline.add(frame := encoder.skip(given))
+        return frame
+
+    if journal is None:
+        raise SettingsError("only a stream that is written to a file can be resumed")
+    return journal.resume(map(skip, frames), limit, lambda packet: writer._put(encoder.repack(packet)))
+
+
+def _model_files(settings: EncoderSettings) -> list[str]:
+    return [] if settings.predictor in predictor_names() else [settings.predictor]
 
 
 def _place(destination: PathOrFile) -> object:

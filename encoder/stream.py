@@ -61,10 +61,13 @@ class Encoder:
             len(embedded),
             predictor.portable,
         )
-        toolkit = make_toolkit(header, predictor, models, threads)
+        self._toolkit = make_toolkit(header, predictor, models, threads)
+        self._header, self._settings = header, settings
         self.video = video
         self.header = header.to_bytes() + (with_checksum(embedded) if embedded else b"")
-        self._sequence = SequenceEncoder(toolkit, settings, float(video.nominal_rate))
+        self._sequence = SequenceEncoder(self._toolkit, settings, float(video.nominal_rate))
+        self._origin = 0
+        """The frame from which coded frames are numbered."""
         self._packer = Packer(header)
         self._waiting: dict[int, Frame] = {}
         self._last: Frame | None = None
@@ -82,7 +85,7 @@ class Encoder:
         """Like `encode`, but codes each packet as it is asked for. Take them all before the next call."""
         if self._flushed:
             raise SettingsError("no frame may follow flush")
-        accepted = self._last = self._accept(frame)
+        accepted = self._accept(frame)
         self._waiting[accepted.index] = accepted
         return self._packets(self._sequence.push(accepted.planes))
 
@@ -99,6 +102,10 @@ class Encoder:
         return self._packer.end()
 
     def _accept(self, given: FrameLike) -> Frame:
+        self._last = self._checked(given)
+        return self._last
+
+    def _checked(self, given: FrameLike) -> Frame:
         """Checks a frame, and gives it the index and times that the decoder will."""
         video, last = self.video, self._last
         index = last.index + 1 if last else 0
@@ -121,6 +128,7 @@ class Encoder:
 
     def _packets(self, frames: Iterable[CodedFrame]) -> Iterator[EncodedPacket]:
         for coded in frames:
+            coded = replace(coded, index=self._origin + coded.index)
             frame = replace(self._waiting.pop(coded.index), planes=coded.reconstruction)
             checksum = frame_checksum(frame.planes)
             packet = Packet(

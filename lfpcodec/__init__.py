@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lfpcodec.errors import InputError, LfpError, ModelError, OutputError, SettingsError, StreamError
+from lfpcodec.errors import InputError, LfpError, ModelError, OutputError, SettingsError, StreamError, WorkerError
 
 if TYPE_CHECKING:
     from lfpcodec.bitstream.info import StreamInfo, info
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lfpcodec.encoder.files import EncodeReport, StreamWriter, create_stream, encode
     from lfpcodec.encoder.settings import EncoderSettings
     from lfpcodec.encoder.stream import EncodedPacket, Encoder
+    from lfpcodec.parallel import Workers, open_workers
     from lfpcodec.video import OutputOptions, create_video, open_video
     from lfpcodec.video.format import VideoFormat
     from lfpcodec.video.frame import Frame
@@ -25,6 +26,7 @@ _EXPORTS = {
     "encoder.files": ("EncodeReport", "StreamWriter", "create_stream", "encode"),
     "encoder.settings": ("EncoderSettings",),
     "encoder.stream": ("EncodedPacket", "Encoder"),
+    "parallel": ("Workers", "open_workers"),
     "video": ("OutputOptions", "create_video", "open_video"),
     "video.format": ("VideoFormat",),
     "video.frame": ("Frame",),
@@ -33,8 +35,8 @@ _EXPORTS = {
 __all__ = [
     "DecodeReport", "Decoder", "EncodeReport", "EncodedPacket", "Encoder", "EncoderSettings", "Frame", "InputError",
     "LfpError", "MismatchError", "ModelError", "OutputError", "OutputOptions", "SettingsError", "StreamError",
-    "StreamInfo", "StreamReader", "StreamWriter", "Verification", "VideoFormat", "create_stream", "create_video",
-    "decode", "encode", "info", "open_video", "verify",
+    "StreamInfo", "StreamReader", "StreamWriter", "Verification", "VideoFormat", "WorkerError", "Workers",
+    "create_stream", "create_video", "decode", "encode", "info", "open_video", "open_workers", "verify",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

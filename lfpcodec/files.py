@@ -126,8 +126,19 @@ def temporary_beside(path: Path) -> Iterator[Path]:
     try:
         yield temporary
     finally:
-        _remove(temporary)
-        _unfinished.remove(temporary)
+        if temporary in _unfinished:
+            _remove(temporary)
+            _unfinished.remove(temporary)
+
+
+def is_temporary(file: IO[bytes]) -> bool:
+    """Whether `create_output` has yet to give this file its name, as it needn't for a pipe or a device."""
+    return Path(name_of(file)) in _unfinished
+
+
+def keep_unfinished(temporary: Path) -> None:
+    """Lets work in progress outlive a failure."""
+    _unfinished.discard(temporary)
 
 
 def discard_unfinished() -> None:

@@ -42,15 +42,15 @@ class Courier:
     """Where all the processes can keep files, so that a run needn't fit in memory."""
 
     def pack(self, items: Iterable[Task]) -> Iterable[Task]:
-        """The result may be read once."""
+        """The result may be read any number of times, and a last time through `unpack`."""
         if self.folder is None:
             return list(items)
         path, count = self.folder / os.urandom(8).hex(), 0
-        with os_errors_as(OutputError, f"keep frames in {self.folder.parent} (set TMPDIR to use another folder)"):
-            with path.open("xb") as file:
-                for item in items:
-                    pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
-                    count += 1
+        action = f"keep frames in {self.folder.parent} (set TMPDIR to use another folder)"
+        with os_errors_as(OutputError, action), path.open("xb") as file:
+            for item in items:
+                pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
+                count += 1
         return _Parcel(path, count)
 
 
@@ -63,7 +63,16 @@ class _Parcel(Generic[Task]):
         with self.path.open("rb") as file:
             for _ in range(self.count):
                 yield pickle.load(file)
-        self.path.unlink()
+
+
+@contextmanager
+def unpack(parcel: Iterable[Task]) -> Iterator[Iterator[Task]]:
+    """Gives the items that a `Courier` packed, and then frees the room that they took."""
+    try:
+        yield iter(parcel)
+    finally:
+        if isinstance(parcel, _Parcel):
+            parcel.path.unlink(missing_ok=True)
 
 
 class Workers:
@@ -72,6 +81,7 @@ class Workers:
     threads: int | None = None
     """How many threads a task should use, or None for the usual number."""
     courier = Courier()
+    remote = False
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Gives results in the order of `tasks`, which it takes only as room frees up: two for each worker.
@@ -82,6 +92,8 @@ class Workers:
 
 
 class _Remote(Workers):
+    remote = True
+
     def __init__(
         self,
         submit: Callable[[Callable[[], Any]], Any],

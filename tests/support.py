@@ -2,6 +2,7 @@
 
 import io
 import sys
+import time
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,11 +20,11 @@ COMMAND = str(Path(sys.executable).with_name("lfpcodec"))
 def moving_planes(shapes, bit_depth, count, seed=0):
     """Frames of a drifting wave with noise, which reaches both extremes."""
     random, peak = np.random.default_rng(seed), (1 << bit_depth) - 1
-    for time in range(count):
+    for moment in range(count):
         planes = []
         for number, shape in enumerate(shapes):
             rows, columns = np.indices(shape)
-            wave = np.sin((columns + 0.7 * time) / 3 + number) * np.cos(rows / 4) + random.normal(0, 0.02, shape)
+            wave = np.sin((columns + 0.7 * moment) / 3 + number) * np.cos(rows / 4) + random.normal(0, 0.02, shape)
             planes.append(np.clip((0.5 + 0.55 * wave) * peak, 0, peak).astype("u1" if bit_depth == 8 else "<u2"))
         yield tuple(planes)
 
@@ -107,6 +108,15 @@ def add_sound(container, _):
 def pyav_frames(path):
     with Path(path).open("rb") as file, av.open(file) as container:
         return list(container.decode(video=0))
+
+
+def wait_for(condition):
+    """Returns its first true result. The time allows for compiling on a busy machine."""
+    deadline = time.monotonic() + 300
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
 
 
 class Pipe(io.RawIOBase):

@@ -6,16 +6,16 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from support import COMMAND, SAMPLE, make_stream, read_video, y4m_bytes
+from support import COMMAND, SAMPLE, make_stream, read_video, wait_for, y4m_bytes
 
 from lfpcodec import VideoFormat
 from lfpcodec.bitstream.fields import varint
 from lfpcodec.bitstream.header import Header
+from lfpcodec.cli.options import parse_bitrate
 from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.eval.psnr import PsnrMeter
 
@@ -54,6 +54,10 @@ def test_info_gives_the_header_and_size(clip, cli, here):
         (["--frames", 0], "frames must be at least 1"),
         (["--threads", 0], "threads must be from 1"),
         (["--lossless", "--max-error", 2], "drop either"),
+        (["--bitrate", "500k", "--qp", 27], "drop either qp or bitrate"),
+        (["--bitrate", "500k", "--lossless"], "bitrate is for lossy coding"),
+        (["--bitrate", "0"], "bitrate must be a positive"),
+        (["--bitrate", "1,500"], "like 500, 500k or 2M"),
         (["--predictor", "oracle"], "'oracle' is not a model file or a predictor"),
         (["--fps", 30], "has its own timing"),
         (["--size", "24x16"], "is Y4M"),
@@ -62,6 +66,11 @@ def test_info_gives_the_header_and_size(clip, cli, here):
 )
 def test_a_bad_option_is_named(options, cause, clip, refused):
     assert cause in refused("encode", clip, "s.lfp", *options)
+
+
+def test_bitrates_are_in_kilobits():
+    texts = ["500", "500k", "500K", "2M", "1.5m", ".5M", "64 kbps", "2Mbit/s"]
+    assert [parse_bitrate(text) for text in texts] == [500, 500, 500, 2000, 1500, 500, 64, 2000]
 
 
 def test_a_missing_empty_or_foreign_input_gets_one_line(clip, refused, here):
@@ -154,8 +163,7 @@ def test_an_interrupted_run_harms_nothing(number, clip, here):
     ) as process:
         process.stdin.write(clip.read_bytes())
         process.stdin.flush()
-        while process.poll() is None and not any(path.stat().st_size for path in here.glob(".*.part")):
-            time.sleep(0.02)
+        wait_for(lambda: process.poll() is not None or any(path.stat().st_size for path in here.glob(".*.part")))
         process.send_signal(number)
         assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)
         assert b"Traceback" not in process.stderr.read()

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 
 from lfpcodec.files import discard_unfinished
@@ -22,12 +22,10 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def summary(frames: int, size: int, seconds: float | None, elapsed: float, *quality: str) -> str:
-    """`seconds` is the length of video that `size` bytes hold, if it is known."""
+def summary(frames: int, size: int, seconds: float | None, speed: float, *quality: str) -> str:
+    """`seconds` is the length of video that `size` bytes hold, if it is known. `speed` is in frames a second."""
     bitrate = [f"{size * 8 / 1000 / seconds:,.1f} kbit/s"] if seconds else []
-    return ", ".join(
-        [count(frames, "frame"), f"{size:,} bytes", *bitrate, *quality, f"{frames / elapsed:.1f} frames/s"]
-    )
+    return ", ".join([count(frames, "frame"), f"{size:,} bytes", *bitrate, *quality, f"{speed:.1f} frames/s"])
 
 
 def count(number: int, noun: str) -> str:
@@ -35,13 +33,14 @@ def count(number: int, noun: str) -> str:
 
 
 @contextmanager
-def progress(label: str, total: int | None) -> Iterator[Callable[[], None]]:
+def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Gives a function to call after each frame. Shows a bar on a terminal, and a notice if kernels are compiled."""
     from lfpcodec.coding.jit import compiling_notice
+    from lfpcodec.parallel import COMPILING
 
-    with compiling_notice(lambda: say("Compiling for this machine. Later runs start at once.")):
+    with compiling_notice(lambda: say(COMPILING)):
         if not sys.stderr.isatty():
-            yield lambda: None
+            yield lambda frames=1: None
             return
         from rich import progress as bars
         from rich.console import Console
@@ -50,20 +49,23 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[], None]]:
         console = Console(stderr=True, markup=False)
         with bars.Progress(label, *columns, console=console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(label, total=total)
-            yield lambda: bar.advance(task)
+            yield lambda frames=1: bar.advance(task, frames)
 
 
 @contextmanager
-def stopping_cleanly() -> Iterator[None]:
-    """Makes Ctrl-C and polite kills remove unfinished outputs and end the process.
+def stopping_cleanly(advice: Callable[[], str] = str) -> Iterator[None]:
+    """Makes Ctrl-C and polite kills remove unfinished outputs and end the process, with any `advice`.
 
     An exception would not do: one raised in a callback from FFmpeg or LLVM is swallowed, and the run goes on.
     """
 
     def stop(number: int, _: FrameType | None) -> None:
         discard_unfinished()
-        if os.isatty(2):
-            os.write(2, b"\n\x1b[?25h")  # the progress bar hid the cursor
+        with suppress(OSError):  # the terminal may have gone
+            if os.isatty(2):
+                os.write(2, b"\n\x1b[?25h")  # the progress bar hid the cursor
+            if text := advice():
+                os.write(2, f"Interrupted; {text}\n".encode())
         os._exit(128 + number)
 
     with ExitStack() as stack:

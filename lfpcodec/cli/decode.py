@@ -25,6 +25,8 @@ def decode(
     codec: Annotated[str | None, Option(metavar="NAME", help="An FFmpeg encoder, instead of a lossless one.")] = None,
     codec_option: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="An option for --codec.")] = None,
     threads: options.Threads = None,
+    jobs: options.Jobs = 1,
+    cluster: options.Cluster = None,
     force: options.Force = False,
 ) -> None:
     """Decode a stream to a video, losslessly unless told otherwise."""
@@ -33,6 +35,7 @@ def decode(
     how = lfpcodec.OutputOptions(format, pix_fmt, codec, dict(_key_and_value(text) for text in codec_option or ()))
     with (
         stopping_cleanly(),
+        lfpcodec.open_workers(jobs, cluster, say) as workers,
         lfpcodec.StreamReader(
             options.input_named(source),
             start=start,
@@ -40,6 +43,7 @@ def decode(
             salvage=salvage,
             models=model or (),
             threads=threads,
+            workers=workers,
         ) as reader,
         progress("Decoding", reader.frame_count) as advance,
     ):
@@ -47,7 +51,7 @@ def decode(
     if report.left_out:
         say(f"The output has no place for: {', '.join(report.left_out)}. Try .mkv or .mp4.")
     seconds = None if start or frames or reader.damage else report.seconds  # an excerpt reads more than it shows
-    say(summary(report.frames, reader.bytes_read, seconds, time.perf_counter() - started))
+    say(summary(report.frames, reader.bytes_read, seconds, report.frames / (time.perf_counter() - started)))
     if reader.damage:
         for message in reader.damage:
             say(message)

@@ -1,15 +1,18 @@
 """`lfpcodec encode`."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
 import lfpcodec
 from lfpcodec.cli import options
-from lfpcodec.cli.console import progress, say, stopping_cleanly, summary
+from lfpcodec.cli.console import count, progress, say, stopping_cleanly, summary
 from lfpcodec.encoder.settings import QP_WITH_BITRATE, EncoderSettings
-from lfpcodec.errors import SettingsError
+from lfpcodec.errors import OutputError, SettingsError, WorkerError
+from lfpcodec.files import PathOrFile, path_of
 from lfpcodec.video.geometry import Geometry
 
 if TYPE_CHECKING:
@@ -37,6 +40,9 @@ def encode(
     pix_fmt: options.RawPixFmt = None,
     fps: options.Fps = None,
     threads: options.Threads = None,
+    jobs: options.Jobs = 1,
+    cluster: options.Cluster = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from where an interrupted run got to.")] = False,
     force: options.Force = False,
 ) -> None:
     """Code a video as a stream."""
@@ -58,27 +64,62 @@ def encode(
     )
     output, shown = options.output_named(destination), None if recon is None else options.output_named(recon)
     with (
-        stopping_cleanly(),
+        _offering_to_resume(output, resume),
         lfpcodec.open_video(
             options.input_named(source), size=options.parse_size(size), pix_fmt=pix_fmt, fps=fps
         ) as reader,
+        lfpcodec.open_workers(jobs, cluster, say) as workers,
         progress("Encoding", min(filter(None, (reader.frame_count, frames)), default=None)) as advance,
     ):
         from lfpcodec.eval.psnr import PsnrMeter
 
-        meter = PsnrMeter(reader.geometry)
+        meter, skipped = PsnrMeter(reader.geometry), True
 
         def measure(packet: "lfpcodec.EncodedPacket") -> None:
+            nonlocal skipped
             meter.add(packet.coded.source, packet.frame.planes)
-            advance()
+            advance(1 + skipped * packet.frame.index)
+            skipped = False
 
         report = lfpcodec.encode(
-            reader, output, settings, frames=frames, recon=shown, threads=threads, overwrite=force, on_packet=measure
+            reader,
+            output,
+            settings,
+            frames=frames,
+            recon=shown,
+            threads=threads,
+            workers=workers,
+            resume=resume,
+            overwrite=force,
+            on_packet=measure,
         )
     if report.left_out:
         say(f"The stream holds video only. Left out: {', '.join(report.left_out)}.")
-    quality = "lossless" if settings.parameters.max_error == 0 else _quality(meter, reader.geometry)
-    say(summary(report.frames, report.size, report.seconds, time.perf_counter() - started, quality))
+    new = report.frames - report.resumed
+    if report.resumed:
+        say(f"Resumed at frame {report.resumed}. PSNR and speed are of the {count(new, 'frame')} from there on.")
+    elif resume:
+        say("There was nothing to resume, so all of it was coded.")
+    lossless = settings.parameters.max_error == 0
+    quality = ["lossless"] if lossless else [_quality(meter, reader.geometry)] if new else []
+    say(summary(report.frames, report.size, report.seconds, new / (time.perf_counter() - started), *quality))
+
+
+@contextmanager
+def _offering_to_resume(output: PathOrFile, resuming: bool) -> Iterator[None]:
+    from lfpcodec.encoder.resume import Interrupted
+
+    def advice() -> str:
+        frames = Interrupted(path).frames if (path := path_of(output)) else 0
+        return f"the same command with --resume goes on from frame {frames}" if frames else ""
+
+    if not resuming and (text := advice()):
+        say(f"Starting afresh, though an earlier run was interrupted: {text}.")
+    with stopping_cleanly(advice):
+        try:
+            yield
+        except (OutputError, WorkerError) as error:
+            raise type(error)("; ".join(filter(None, (str(error), advice())))) from error
 
 
 def _quality(meter: "PsnrMeter", geometry: Geometry) -> str:

@@ -71,4 +71,6 @@ def _root(
 
 
 def main() -> None:
+    # After an interrupted --jobs, multiprocessing would report each semaphore that it cleans up.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker:UserWarning")
     app(prog_name="lfpcodec")

@@ -7,7 +7,7 @@ from typer import Argument, Exit
 
 import lfpcodec
 from lfpcodec.cli import options
-from lfpcodec.cli.console import INCOMPLETE, count, printable, progress, stopping_cleanly
+from lfpcodec.cli.console import INCOMPLETE, count, printable, progress, say, stopping_cleanly
 from lfpcodec.errors import SettingsError
 from lfpcodec.files import PathOrFile
 from lfpcodec.video.base import VideoReader
@@ -20,6 +20,8 @@ def verify(
     pix_fmt: options.RawPixFmt = None,
     model: options.Models = None,
     threads: options.Threads = None,
+    jobs: options.Jobs = 1,
+    cluster: options.Cluster = None,
 ) -> None:
     """Check a stream's checksums, or every sample against its source.
 
@@ -28,8 +30,9 @@ def verify(
     if stream == source == "-":
         raise SettingsError("only one of the stream and the source can be standard input")
     with stopping_cleanly(), ExitStack() as stack:
+        workers = stack.enter_context(lfpcodec.open_workers(jobs, cluster, say))
         reader = stack.enter_context(
-            lfpcodec.StreamReader(options.input_named(stream), models=model or (), threads=threads)
+            lfpcodec.StreamReader(options.input_named(stream), models=model or (), threads=threads, workers=workers)
         )
         original: PathOrFile | VideoReader | None = None
         if source is not None:

@@ -1,0 +1,81 @@
+"""Codes a video in chunks of `keyint` frames. None depends on another, so any may be coded elsewhere or earlier."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, groupby
+
+from lfpcodec.bitstream.packets import Packet
+from lfpcodec.decoder.models import Recipe
+from lfpcodec.encoder.sequence import CodedFrame, SequenceEncoder
+from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.encoder.stream import EncodedPacket, Encoder
+from lfpcodec.parallel import Courier, Workers, unpack
+from lfpcodec.video.frame import Frame, FrameLike
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    recipe: Recipe
+    settings: EncoderSettings
+    frames: Iterable[Frame]
+    courier: Courier
+
+
+def _code(chunk: _Chunk) -> Iterable[CodedFrame]:
+    """Runs on a worker. Indices count from the chunk's start, and pictures that the caller has aren't sent back."""
+    sequence = SequenceEncoder(chunk.recipe.toolkit(), chunk.settings, float(chunk.recipe.header.video.nominal_rate))
+    lossless = chunk.settings.parameters.max_error == 0
+
+    def coded_frames() -> Iterator[CodedFrame]:
+        for frame in chunk.frames:
+            yield from sequence.push(frame.planes)
+        yield from sequence.flush()
+
+    return chunk.courier.pack(
+        replace(coded, source=(), prediction=None, reconstruction=() if lossless else coded.reconstruction)
+        for coded in coded_frames()
+    )
+
+
+class ChunkEncoder(Encoder):
+    """An encoder that can take its first chunks from an earlier run, and have workers code the others."""
+
+    def skip(self, frame: FrameLike) -> Frame:
+        """Takes a frame that an earlier run coded. Coding may go on at a multiple of `keyint`."""
+        accepted = self._accept(frame)
+        self._origin = accepted.index + 1
+        return accepted
+
+    def repack(self, packet: Packet) -> bytes:
+        """Takes that run's next packet, and returns its bytes."""
+        return self._packer.pack(packet)
+
+    def encode_all(
+        self, frames: Iterable[FrameLike], workers: Workers | None, threads: int | None
+    ) -> Iterator[EncodedPacket]:
+        """Gives the rest of the stream's packets. Those from workers have no `prediction`."""
+        if workers and workers.remote:
+            return self._spread(frames, workers, threads or workers.threads)
+        return chain.from_iterable(map(self.encode_lazily, frames))
+
+    def _spread(self, frames: Iterable[FrameLike], workers: Workers, threads: int | None) -> Iterator[EncodedPacket]:
+        settings, sent = self._settings, deque[Iterable[Frame]]()
+        recipe = Recipe.of(self._header, self._toolkit, threads)
+
+        def chunks() -> Iterator[_Chunk]:
+            for _, members in groupby(map(self._accept, frames), lambda frame: frame.index // settings.keyint):
+                sent.append(workers.courier.pack(members))
+                yield _Chunk(recipe, settings, sent[-1], workers.courier)
+
+        for result in workers.map(_code, chunks()):
+            with unpack(sent.popleft()) as sources, unpack(result) as coded_frames:
+                yield from self._packets(self._with_source(coded, sources) for coded in coded_frames)
+            self._origin += settings.keyint
+
+    def _with_source(self, coded: CodedFrame, sources: Iterator[Frame]) -> CodedFrame:
+        while (index := self._origin + coded.index) not in self._waiting:
+            frame = next(sources)
+            self._waiting[frame.index] = frame
+        planes = self._waiting[index].planes
+        return replace(coded, source=planes, reconstruction=coded.reconstruction or planes)
