@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from lfpcodec.cli import decode, encode, info, predict, train, verify
+from lfpcodec.cli import bench, chaos, decode, encode, evaluate, info, predict, train, verify
 from lfpcodec.cli.console import say
 from lfpcodec.errors import LfpError
 
@@ -53,6 +53,10 @@ app.command()(info.info)
 app.command()(predict.predict)
 app.command()(predict.predictors)
 app.command()(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command()(evaluate.compare)
+app.command()(bench.bench)
+app.add_typer(chaos.app, name="chaos")
 
 
 def _print_version(wanted: bool) -> None:

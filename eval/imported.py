@@ -1,0 +1,124 @@
+"""Other codecs' points, from CSV files as spreadsheets and scripts save them."""
+
+import codecs
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lfpcodec.errors import InputError
+from lfpcodec.eval.anchors import ANCHORS
+from lfpcodec.eval.clips import Clip, visible
+from lfpcodec.eval.measurement import Measurement
+from lfpcodec.eval.psnr import MAX_PSNR, plane_weights
+from lfpcodec.eval.quality import PLANES
+from lfpcodec.eval.results import Point, Series
+from lfpcodec.files import os_errors_as
+
+RATES = ("bytes", "kbit_per_second", "bits_per_pixel")
+QUALITIES = ("psnr", "psnr_y", "psnr_u", "psnr_v", "ssim")
+_ALIASES = {"sequence": "clip", "qp": "setting", "crf": "setting", "bpp": "bits_per_pixel", "psnr_yuv": "psnr"}
+_ALIASES |= dict.fromkeys(("kbps", "kbit_s"), "kbit_per_second") | {f"{p}_psnr": f"psnr_{p}" for p in PLANES}
+_ROWS = {"low_delay": "low-delay", "predictor_only": "low-delay", "b_frames": "b-frames", "random_access": "b-frames"}
+_ROWS |= {"lossless": "lossless", "lossy": "lossy"}
+
+
+def import_points(path: Path, clips: Sequence[Clip]) -> tuple[list[Point], list[str]]:
+    """Returns the points that belong to these clips, and a note on any that are left out."""
+    points, strangers, notes = [], set(), []
+    for line, record in _records(path):
+        try:
+            name = record["clip"].casefold()
+            matches = [clip for clip in clips if name == clip.name.casefold()]
+            matches = matches or [
+                clip for clip in clips if name in (clip.path.name.casefold(), clip.path.stem.casefold())
+            ]
+            if len(matches) > 1:
+                raise ValueError(f"{record['clip']} could be {' or '.join(clip.name for clip in matches)}")
+            if not matches:
+                strangers.add(record["clip"])
+            elif (frames := _number(record, "frames")) not in (None, matches[0].frames):
+                notes.append(f"{path.name} has {frames:g} frames of {matches[0].name}, not {matches[0].frames}.")
+            else:
+                series = _series(record, path)
+                figures = _figures(record, matches[0], series)
+                points.append(Point(matches[0], series, _number(record, "setting"), Measurement(figures)))
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+    if strangers:
+        notes.append(f"{path.name} has other clips: {', '.join(sorted(strangers))}.")
+    return points, [visible(f"{note} Those points are left out.") for note in dict.fromkeys(notes)]
+
+
+def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    with os_errors_as(InputError, f"read {path}"):
+        data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    text = re.sub(r"\Asep=.(?=[\r\n])", "", text)
+    delimiter = max(",;\t", key=next(iter(text.strip().splitlines()), "").count)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        lines = [(reader.line_num, cells) for cells in reader if any(cell.strip() for cell in cells)]
+    except csv.Error as error:
+        raise InputError(f"{path} is not a CSV file: {error}") from None
+    columns = [_ALIASES.get(_word(cell), _word(cell)) for cell in lines[0][1]] if lines else []
+    if not ({"clip", "codec"} <= {*columns} and {*RATES} & {*columns}):
+        raise InputError(f"{path} must be a CSV file with the columns clip, codec, and one of {', '.join(RATES)}")
+    for line, cells in lines[1:]:
+        if any(cell.strip() for cell in cells[len(columns) :]):
+            raise InputError(f"{path}, line {line} has more cells than there are columns")
+        record = {name: re.sub(r"^'(?=[-=+@])", "", cell.strip()) for name, cell in zip(columns, cells, strict=False)}
+        if not (record.get("clip") and record.get("codec")):
+            raise InputError(f"{path}, line {line} lacks its clip or codec")
+        yield line, record | {"decimal mark": "." if delimiter == "," else ","}
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"\(db\)", "", text.lower())).strip("_")
+
+
+def _number(record: dict[str, str], column: str) -> float | None:
+    """Only a count of bytes may have thousands separators, since elsewhere they look like decimal marks."""
+    text = record.get(column, "")
+    if not text:
+        return None
+    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text) and column == "bytes":
+        return float(re.sub("[.,]", "", text))
+    try:
+        number = float(text.replace(record["decimal mark"], "."))
+    except ValueError:
+        number = math.nan
+    if column.startswith("psnr") and number > MAX_PSNR:
+        return MAX_PSNR
+    if not math.isfinite(number) or (column != "setting" and number <= 0):
+        raise ValueError(f"{column} must be a positive number with no thousands separators, not {text!r}")
+    return number
+
+
+def _series(record: dict[str, str], path: Path) -> Series:
+    name, stated = visible(record["codec"]), _word(record.get("mode", ""))
+    if stated and stated not in _ROWS:
+        raise ValueError(f"mode must be low-delay, b-frames or lossless, not {record['mode']!r}")
+    row = _ROWS[stated] if stated else ANCHORS[name].structure if name in ANCHORS else "lossy"
+    return Series(name, row, None, visible(f"imported from {path.name}"))
+
+
+def _figures(record: dict[str, str], clip: Clip, series: Series) -> dict[str, float]:
+    in_bytes = zip(RATES, (1, 1000 * clip.seconds / 8, clip.pixels / 8), strict=True)
+    size = next((rate * factor for column, factor in in_bytes if (rate := _number(record, column))), None)
+    if size is None:
+        raise ValueError(f"it needs one of {', '.join(RATES)}")
+    figures = {column: value for column in QUALITIES if (value := _number(record, column))}
+    weights = {f"psnr_{name}": w for name, w in zip(PLANES, plane_weights(clip.video.geometry), strict=False) if w}
+    if len(weights) == 1 and (luma := figures.get("psnr_y") or figures.get("psnr")):
+        figures |= {"psnr": luma, "psnr_y": luma}
+    elif weights.keys() <= figures.keys():
+        figures["psnr"] = sum(figures[column] * weight for column, weight in weights.items()) / sum(weights.values())
+    if series.row != "lossless" and not {"psnr", "psnr_y"} & figures.keys():
+        raise ValueError("it needs psnr_y or psnr, unless its mode is lossless")
+    return {"bytes": size} | figures

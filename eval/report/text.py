@@ -1,0 +1,73 @@
+"""Tables as aligned text and as CSV, and documents as Markdown."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from rich.cells import cell_len
+
+from lfpcodec.eval.clips import visible
+from lfpcodec.eval.report.document import Document, Plot, Table
+
+
+def as_text(table: Table) -> str:
+    """For a terminal. Nothing in it is markup or a control character."""
+    rows = [[visible(text) for text in row] for row in (table.columns, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        gaps = (" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
+        cells = (
+            text + gap if n < table.labels else gap + text for n, (text, gap) in enumerate(zip(row, gaps, strict=True))
+        )
+        return "  ".join(cells).rstrip()
+
+    return "\n".join([visible(table.caption), *map(line, rows), *map(visible, _notes(table))])
+
+
+def _notes(table: Table) -> list[str]:
+    return [f"Note {number}: {note}." for number, note in enumerate(table.notes, 1)]
+
+
+def as_csv(records: Sequence[Mapping[str, object]], columns: Sequence[str]) -> bytes:
+    """UTF-8 with the mark that spreadsheets need. Text that they would run as a formula gets an apostrophe."""
+
+    def inert(value: object) -> object:
+        if isinstance(value, str):
+            return re.sub(r"^(?=\s*[-=+@])|(?<=;)(?=\s*[-=+@])", "'", visible(value))  # some split cells at ;
+        return f"{value:.10g}" if isinstance(value, float) else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *([inert(record.get(name)) for name in columns] for record in records)])
+    return text.getvalue().encode("utf-8-sig")
+
+
+def as_markdown(document: Document) -> str:
+    """The main tables, and links to the plots. Folded tables and pictures are for the HTML alone."""
+    return "\n\n".join(_paragraphs(document)) + "\n"
+
+
+def _paragraphs(document: Document) -> Iterator[str]:
+    yield f"# {_escaped(document.title)}"
+    for title, blocks in document.sections.items():
+        parts = []
+        for block in blocks:
+            if isinstance(block, str):
+                parts.append(_escaped(block))
+            elif isinstance(block, Plot):
+                parts.append(f"![{_escaped(block.caption)}](figures/{block.name}.svg)")
+            elif isinstance(block, Table) and not block.folded:
+                parts.append(markdown_table(block))
+        yield from (f"## {_escaped(title)}", *parts)
+
+
+def markdown_table(table: Table) -> str:
+    header, *rows = ([_escaped(text) for text in row] for row in (table.columns, *table.rows))
+    rule = ["---" if number < table.labels else "---:" for number in range(len(header))]
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    return "\n\n".join([f"**{_escaped(table.caption)}**", grid, *map(_escaped, _notes(table))])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", visible(text))
