@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.compensation import compensate_frame
 from lfpcodec.coding.correction import DEFAULT_WEIGHTS, Weights, code_weights, correct, gather_terms
-from lfpcodec.coding.enhancement import suggestion
+from lfpcodec.coding.enhancement import Tensor, suggestion
 from lfpcodec.coding.estimation import CELL
 from lfpcodec.coding.header import FrameHeader, Habits, code_header
 from lfpcodec.coding.layout import coded_geometry, resample
@@ -79,7 +79,7 @@ class FrameLoop:
             residual = code_residual(coder, self._models, context, choices.residual(number, context))
             coder.account("residual")
             plane, prediction = reconstruct(context, residual)
-            suggested = suggestion(self._filter, filter_input(context, residual.tree, plane, prediction), context.qp)
+            suggested = self._suggest("filter", filter_input(context, residual.tree, plane, prediction), context.qp)
             echo, earlier = plane - prediction, residual.tree
             planes.append(self._correct(coder, choices, (True, number, inter.kind), plane, (suggested, echo)))
             if number == 0:
@@ -124,6 +124,11 @@ class FrameLoop:
         zeros = tuple(np.zeros(shape, np.int16) for shape in self._geometry.shapes)
         velocity = np.zeros((self._geometry.height // CELL, self._geometry.width // CELL, 2), np.int32)
         return _Inter(tuple(plane + GREY for plane in zeros), zeros, zeros[0], 0, None, velocity)
+
+    def _suggest(self, name: str, tensor: Tensor, qp: int) -> Plane:
+        if self._toolkit.recorder:
+            self._toolkit.recorder.add_input(name, tensor)
+        return suggestion(self._filter, tensor, qp)
 
     def _correct(
         self, coder: RangeCoder, choices: Choices, key: tuple[bool, int, int], plane: Plane, given: Sequence[Plane]

@@ -12,6 +12,9 @@ from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.simd import load8, scratch, store, total
 from lfpcodec.encoder.estimates import floats64, hadamard
 
+LOST, ACTIVE = 1.2, 0.15
+BOTH = 0.5
+
 Map = NDArray[np.float64]
 """One value for each motion cell."""
 
@@ -45,15 +48,15 @@ def _compare(source: Plane, prediction: Plane, lost: float, active: float, out: 
             out[1, row, column] = total(residual)
 
 
-def measure_dependence(frame: Pyramid, references: dict[int, Pyramid], lost: float, active: float) -> list[Dependence]:
-    """Predicts each cell from the better of one or two references, or from both."""
+def measure_dependence(frame: Pyramid, references: dict[int, Pyramid], energy: float) -> list[Dependence]:
+    """Predicts each cell from the better of one or two references, or from both. `energy` is the squared spacing."""
     fields = [estimate_motion(frame, reference) for reference in references.values()]
     pictures = [warp(reference[0], field) for reference, field in zip(references.values(), fields, strict=True)]
     if len(pictures) == 2:
         pictures.append((pictures[0] + pictures[1]) >> 1)
     measures = np.empty((len(pictures), 2, *fields[0].shape[:2]))
     for picture, out in zip(pictures, measures, strict=True):
-        _compare(frame[0], picture, lost, active, out)
+        _compare(frame[0], picture, LOST * energy, ACTIVE * energy, out)
     measures[2:, 1] *= 0.8  # averaging also averages the references' coding errors
     best = measures[:, 1].argmin(axis=0)
     shares = np.take_along_axis(measures[:, 0], best[None], axis=0)[0]
@@ -61,9 +64,6 @@ def measure_dependence(frame: Pyramid, references: dict[int, Pyramid], lost: flo
         Dependence(index, field, shares * ((best == side) + BOTH * (best == 2)))
         for side, (index, field) in enumerate(zip(references, fields, strict=True))
     ]
-
-
-BOTH = 0.5
 
 
 def carry_back(dependence: Dependence, importance: Map) -> Map:

@@ -24,9 +24,9 @@ from lfpcodec.encoder.weights import fit_weights
 PRICE = 0.26
 """The squared error that one bit is worth, in squared quantiser spacings."""
 INTRA_PRICE = 0.24
-CHROMA_OFFSET = -1
+CHROMA_OFFSET = -4
 PRECISION = 2
-VARIATION = 1.0
+VARIATION = 0.6
 """The spread of a frame's ideal QPs above which they are sent."""
 PREDICTION_PRICE = 2.0
 

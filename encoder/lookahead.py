@@ -16,14 +16,12 @@ from lfpcodec.video.geometry import Geometry
 
 GROUP_SIZE = 16
 GROUPS_AHEAD = 3
-STRENGTH = 2.6
+STRENGTH = 2.9
 """How far the QP falls when a cell's importance doubles."""
 LEAF_OFFSET = 5.0
-LOST = 1.0
-ACTIVE = 0.25
-TOLERANCE = 1.0
-FILTER_STRENGTH = 0.6
-FILTERED_LAYERS = 2
+TOLERANCE = 1.5
+FILTER_STRENGTH = 0.9
+FILTERED_LAYERS = 3
 
 
 class Lookahead:
@@ -63,9 +61,7 @@ class Lookahead:
         pyramids = {index: build_pyramid(self._picture(index)[0]) for index in range(first, last + 1)}
         for index, _, *nearest in coding_order(first, last):
             references = {other: pyramids[other] for other in nearest if other is not None}
-            self._dependences[index] = measure_dependence(
-                pyramids[index], references, LOST * self._energy, ACTIVE * self._energy
-            )
+            self._dependences[index] = measure_dependence(pyramids[index], references, self._energy)
         self._ends.append(last)
 
     def _plan_group(self) -> Iterator[FramePlan]:
@@ -99,27 +95,3 @@ class Lookahead:
             )
         offset = LEAF_OFFSET if self._count > 1 else 0
         return FramePlan(index, layer, picture, self._qp + offset - STRENGTH * np.log2(importance))
-
-
-LOW_DELAY_OFFSETS = (-2.0, 1.5, 3.0)
-KEY_OFFSET = -5.0
-PERIOD = 8
-
-
-class LowDelay:
-    """Plans each frame as it arrives. Every few frames one is coded more finely, for the others to refer to."""
-
-    def __init__(self, geometry: Geometry, qp: int) -> None:
-        self._geometry, self._qp, self._count = geometry, qp, 0
-
-    def push(self, planes: Samples) -> Iterator[FramePlan]:
-        """Takes the next frame, and gives it back planned."""
-        index, picture = self._count, to_coded(planes, self._geometry)
-        self._count += 1
-        layer = 0 if index % PERIOD == 0 else 1 + index % 2
-        qp = self._qp + (LOW_DELAY_OFFSETS[layer] if index else KEY_OFFSET)
-        yield FramePlan(index, layer, picture, np.full([side // CELL for side in picture[0].shape], qp))
-
-    def flush(self) -> Iterator[FramePlan]:
-        """Nothing is ever held back."""
-        return iter(())

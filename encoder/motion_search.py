@@ -46,11 +46,11 @@ _ODDS = {
     MODE: [12, 3, 3, 2],
     SHARE: [8, 2, 4],
     CANDIDATE: [16, 8, 4, 3, 2, 2, 1, 1],
-    **dict.fromkeys(range(REFERENCE, LENGTH), [6, 6, 2, 2]),
+    **dict.fromkeys(range(REFERENCE, LENGTH), (6, 6, 2, 2)),
     **dict.fromkeys(range(LENGTH, MOTION_FIELDS), _LENGTH_ODDS),
 }
 
-BIT_WEIGHT = 1.0
+BIT_WEIGHT = 1.3
 
 
 class _Search(NamedTuple):

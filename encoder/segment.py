@@ -11,7 +11,8 @@ from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.frame import FrameLoop
 from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.frame import Decisions
-from lfpcodec.encoder.lookahead import Lookahead, LowDelay
+from lfpcodec.encoder.lookahead import Lookahead
+from lfpcodec.encoder.low_delay import LowDelay
 from lfpcodec.encoder.plan import FramePlan, coding_order
 
 
@@ -43,10 +44,10 @@ def _kind(index: int, newest: int) -> str:
 class LossySegment:
     """Codes the frames from one key frame up to the next, whose indices count from it."""
 
-    def __init__(self, toolkit: Toolkit, qp: int, in_order: bool) -> None:
+    def __init__(self, toolkit: Toolkit, qp: int, in_order: bool, decisions: Decisions | None = None) -> None:
         geometry, effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
-        self._geometry, self._loop, self._decisions = geometry, FrameLoop(toolkit), Decisions(toolkit)
-        self._planner = LowDelay(geometry, qp) if in_order else Lookahead(geometry, effort, qp)
+        self._geometry, self._loop, self._decisions = geometry, FrameLoop(toolkit), decisions or Decisions(toolkit)
+        self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, qp)
         self._sources: dict[int, Samples] = {}
         self._newest = 0
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from lfpcodec.coding.blocks import load4
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.picture import PEAK, Plane
-from lfpcodec.coding.quantiser import MIN_QP, frame_spacing
+from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.simd import clip, load8, load16, shuffler, store
 
 INPUT_PLANES, NOTES = 4, 8
@@ -54,7 +54,7 @@ def detail(plane: Plane) -> Plane:
 
 
 @kernel
-def _pack(planes: tuple[Plane, ...], scales: NDArray[np.int64], notes: NDArray[np.uint8], out: Tensor) -> None:
+def _pack(planes: tuple[Plane, ...], scales: NDArray[np.int64], notes: NDArray[np.int8], out: Tensor) -> None:
     rows, columns = planes[0].shape
     for row in range(rows // 2):
         for index in range(INPUT_PLANES):
@@ -66,9 +66,9 @@ def _pack(planes: tuple[Plane, ...], scales: NDArray[np.int64], notes: NDArray[n
                 store(out, to, _left_square(upper, lower))
                 store(out, to + CHANNELS, _right_square(upper, lower))
         for column in range(columns // 2):
-            store(out[0, row, column], 4 * INPUT_PLANES, load8(notes[row // 2, column // 2], 0))
-            out[0, row, column, CHANNELS - 1] = notes[row // 2, column // 2, NOTES - 1] * (1 - (column & 1))
-            out[0, row, column, CHANNELS - 2] = notes[row // 2, column // 2, NOTES - 2] * (1 - (row & 1))
+            store(out[0, row, column], 4 * INPUT_PLANES, load8(notes[row // 2, column // 2], 0) + 128)
+            out[0, row, column, CHANNELS - 1] = 128 + notes[row // 2, column // 2, NOTES - 1] * (1 - (column & 1))
+            out[0, row, column, CHANNELS - 2] = 128 + notes[row // 2, column // 2, NOTES - 2] * (1 - (row & 1))
 
 
 @kernel
@@ -86,12 +86,12 @@ def _unpack(tensor: Tensor, scale: int, out: Plane) -> None:
 def network_input(plane: Plane, others: Sequence[Plane], notes: Sequence[ArrayLike], qp: int) -> Tensor:
     """Packs a plane's detail, three planes of differences, and notes about each 4x4 cell.
 
-    There are NOTES - 1 notes, from 0 to 255, after the QP. The last two mark a cell's top and left edges, and
+    There are NOTES - 1 small signed notes after the QP. The last two mark a cell's top and left edges, and
     only reach the squares along that edge.
     """
     rows, columns = plane.shape
-    cells = np.empty((rows // 4, columns // 4, NOTES), np.uint8)
-    for index, note in enumerate((2 * (qp - MIN_QP), *notes)):
+    cells = np.empty((rows // 4, columns // 4, NOTES), np.int8)
+    for index, note in enumerate((qp - 30, *notes)):
         cells[..., index] = note
     tensor = np.empty((1, rows // 2, columns // 2, CHANNELS), np.uint8)
     _pack((detail(plane), *others), (INPUT_SCALES << 14) // frame_spacing(qp), cells, tensor)
@@ -103,3 +103,10 @@ def suggestion(network: Network, tensor: Tensor, qp: int) -> Plane:
     out = np.empty((2 * tensor.shape[1], 2 * tensor.shape[2]), np.int16)
     _unpack(network(tensor)[0], (frame_spacing(qp) << 8) // OUTPUT_SCALE, out)
     return out
+
+
+def wanted_output(correction: Plane, qp: int) -> NDArray[np.float16]:
+    """[rows / 2, columns / 2, 4]: the output, less its zero point, that would suggest exactly this correction."""
+    rows, columns = correction.shape
+    squares = correction.reshape(rows // 2, 2, columns // 2, 2).swapaxes(1, 2).reshape(rows // 2, columns // 2, 4)
+    return (squares * np.float32(OUTPUT_SCALE / frame_spacing(qp))).astype(np.float16)

@@ -14,13 +14,13 @@ def filter_input(context: PlaneContext, tree: Fields, plane: Plane, prediction: 
     inside = (1 << tree[LEVEL]) - 1
     rows, columns = (np.arange(side).astype(np.int8) for side in inside.shape)
     notes = (
-        128 + 8 * QP_OFFSETS[tree[OFFSET]],
-        16 * kind,
-        64 * (number in (1, 2)),
-        tree[CODED] * (32 + 16 * tree[LEVEL]),
-        (tree[MODE] > 0) * np.uint8(64),
-        (rows[:, None] & inside == 0) * np.uint8(64),
-        (columns & inside == 0) * np.uint8(64),
+        2 * QP_OFFSETS[tree[OFFSET]],
+        2 * kind - 8,
+        16 * (number in (1, 2)),
+        tree[CODED] * (24 - 4 * tree[LEVEL]) - 8,
+        (tree[MODE] > 0) * np.int8(16),
+        (rows[:, None] & inside == 0) * np.int8(16),
+        (columns & inside == 0) * np.int8(16),
     )
     helper = detail(context.guide) >> 2 if number else context.echo
     return network_input(plane, (plane - prediction, context.spread, helper), notes, context.qp)

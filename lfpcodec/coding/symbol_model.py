@@ -4,8 +4,8 @@ A symbol's context is a row of features, each a small category. The first layer 
 feature's value, a dense layer follows, and the last gives the logits of a softmax.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +47,16 @@ EMBEDDING_BITS, HIDDEN_BITS, DENSE_BITS, OUTPUT_BITS = 8, 5, 10, 16
 Features = NDArray[np.uint8]
 """[symbols, features]"""
 
-Recorder = Callable[[str, Features, Symbols], None]
-"""Takes a model's name, and contexts with their symbols, to make training data."""
+
+class Recorder(Protocol):
+    """Collects training data, by the name of the model that sees it."""
+
+    def add_symbols(self, name: str, features: Features, symbols: Symbols) -> None:
+        """Takes contexts with their symbols."""
+
+    def add_input(self, name: str, tensor: NDArray[np.uint8]) -> None:
+        """Takes a network's input."""
+
 
 _shorts32 = loader(32)
 _multiply8, _multiply16 = pair_multiplier(8), pair_multiplier(16)
@@ -216,5 +224,5 @@ class SymbolModel:
         _advance(self._network, self._last, self._rate, features)
         self._last = coder.categorical(symbols, self._network.counts[:count]).copy()
         if self._recorder:
-            self._recorder(self._name, features.copy(), self._last)
+            self._recorder.add_symbols(self._name, features.copy(), self._last)
         return self._last

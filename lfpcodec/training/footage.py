@@ -24,7 +24,9 @@ _Video = list[NDArray[np.float32]]
 
 def draw_clips(folder: Path, seed: int) -> Iterator[list[Samples]]:
     """An endless series of clips of GEOMETRY, from the videos below `folder` that are not held out."""
-    paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES and not is_held_out(path.name)]
+    paths = [
+        path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES and not is_held_out(path.name)
+    ]
     if not paths:
         raise InputError(f"{folder} holds no videos to train on")
     random = np.random.default_rng(seed)
@@ -46,7 +48,9 @@ def _read(path: Path, random: np.random.Generator) -> _Video | None:
         factor = 1 if least == 1 and random.random() < 0.7 else random.uniform(max(least, most / 2.5), most)
         width, height = (2 * int(side / factor / 2 + 0.5) for side in (codec.width, codec.height))
         frames = list(islice(container.decode(video=0), random.integers(FRAMES, 3 * FRAMES)))[-FRAMES:]
-        packed = np.stack([frame.reformat(width, height, "yuv420p", interpolation="LANCZOS").to_ndarray() for frame in frames])
+        packed = np.stack(
+            [frame.reformat(width, height, "yuv420p", interpolation="LANCZOS").to_ndarray() for frame in frames]
+        )
     chroma = packed[:, height:].reshape(len(frames), 2, height // 2, width // 2)
     return [plane.astype(np.float32) for plane in (packed[:, :height], chroma[:, 0], chroma[:, 1])]
 
@@ -54,7 +58,9 @@ def _read(path: Path, random: np.random.Generator) -> _Video | None:
 def _frame(video: _Video, random: np.random.Generator) -> _Video:
     """Crops, and sometimes moves a slow camera over one frame, with a patch of real motion in front of it."""
     rows, columns = GEOMETRY.shapes[1]
-    corner = np.array([random.integers(have - need + 1) for have, need in zip(video[1].shape[1:], (rows, columns), strict=True)])
+    corner = np.array(
+        [random.integers(have - need + 1) for have, need in zip(video[1].shape[1:], (rows, columns), strict=True)]
+    )
     cropped = [
         plane[:, scale * corner[0] : scale * (corner[0] + rows), scale * corner[1] : scale * (corner[1] + columns)]
         for plane, scale in zip(video, (2, 1, 1), strict=True)
@@ -89,9 +95,11 @@ def _roughen(video: _Video, random: np.random.Generator) -> _Video:
             plane[:-1, 1::2] += random.uniform(0.3, 1) * (plane[1:, 1::2] - plane[:-1, 1::2])
     if random.random() < 0.35:
         video[0] += random.uniform(0.3, 1.2) * (video[0] - ndimage.gaussian_filter(video[0], (0, 0.8, 0.8)))
-    if random.random() < 0.65:
-        level = random.uniform(0.6, 3.5)
+    if random.random() < 0.5:
+        level = random.choice([0.7, 1, 1.4, 2, 3])
         for plane, share in zip(video, (1, *[random.uniform(0.3, 1)] * 2), strict=True):
-            noise = ndimage.gaussian_filter(random.standard_normal(plane.shape, np.float32), (0, *random.uniform(0, 0.7, 2)))
+            noise = ndimage.gaussian_filter(
+                random.standard_normal(plane.shape, np.float32), (0, *random.uniform(0, 0.7, 2))
+            )
             plane += noise * (level * share / noise.std())
     return video
