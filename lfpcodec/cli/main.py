@@ -1,5 +1,6 @@
 """The `lfpcodec` command: its subcommands, and the one place where an error becomes a line of text."""
 
+import gc
 import os
 import sys
 from typing import Annotated, Any
@@ -77,4 +78,8 @@ def _root(
 def main() -> None:
     # After an interrupted --jobs, multiprocessing would report each semaphore that it cleans up.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker:UserWarning")
-    app(prog_name="lfpcodec")
+    gc.set_threshold(50_000)  # importing and compiling make many objects and little garbage
+    try:
+        app(prog_name="lfpcodec")
+    finally:
+        gc.freeze()  # spares the collections as Python exits

@@ -13,6 +13,7 @@ import numba
 from numba.core import event
 
 from lfpcodec.kernel_cache import KernelCache
+from lfpcodec.linking import LinkOnlyCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +29,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compiles a function that only kernels call. Its integer arguments arrive as int64."""
-    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(no_cpython_wrapper=True, pipeline_class=LinkOnlyCompiler, **_OPTIONS)(function)
     call_template = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: call_template(tuple(map(_widen, args)), kws)
     return cast(Function, compiled)
