@@ -166,6 +166,8 @@ def create_output(
             yield destination
             destination.flush()
             return
+        if os.fspath(destination).endswith(("/", os.sep)):
+            raise OutputError(f"{destination} is a folder, so give the name of a file in it")
         path = Path(destination)
         check_replaceable([path], overwrite, inputs)
         if path.exists() and not path.is_file():

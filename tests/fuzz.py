@@ -1,6 +1,6 @@
 """A seeded fuzzer of the stream, model and Y4M parsers, and of the picture decoder behind them.
 
-    NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=/tmp/checked python tests/fuzz.py SEED ROUNDS [STREAM...]
+    NUMBA_BOUNDSCHECK=1 python tests/fuzz.py SEED ROUNDS [STREAM...]
 
 Checksums are made right again, so that damage gets as far as it can. Anything but an `LfpError` is a failure.
 Without streams, it encodes its own.
@@ -38,6 +38,7 @@ SEEDS = {
     "fast": {"count": 4, "size": (33, 17), "preset": "fast", "low_delay": True, "keyint": 3},
     "slow": {"count": 4, "size": (70, 20), "pix_fmt": "yuv422p10le", "preset": "slow", "qp": 12},
     "previous": {"count": 3, "pix_fmt": "gray", "predictor": "previous", "predictor_only": True},
+    "crnn": {"count": 3, "size": (16, 8), "pix_fmt": "gray", "predictor": "crnn"},
     "lossless": {"count": 4, "size": (19, 11), "lossless": True},
     "near-lossless": {"count": 3, "size": (9, 14), "pix_fmt": "rgba64le", "max_error": 3, "preset": "fast"},
 }

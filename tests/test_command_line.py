@@ -83,6 +83,7 @@ def test_a_missing_empty_or_foreign_input_gets_one_line(clip, refused, here):
             line = refused(*(word.format(name) for word in command))
             assert name in line and cause in line
     assert "isn't an lfpcodec stream" in refused("decode", clip, "out.y4m")
+    assert "name is empty" in refused("encode", "", "out.lfp")
     assert "decode it first" in refused("encode", "s.lfp", "out.lfp")
     assert "Is a directory" in refused("decode", here, "out.y4m")
 
@@ -110,6 +111,7 @@ def test_an_existing_file_needs_force_and_an_input_is_never_replaced(clip, cli, 
         assert "is an input" in refused("encode", clip, "new.lfp", "--recon", alias, "--force")
     assert "is an input" in refused("decode", "s.lfp", "s.lfp", "--force", "--format", "y4m")
     assert "is a folder" in refused("encode", clip, here, "--force")
+    assert "is a folder" in refused("encode", clip, "absent/")
     assert "No such file" in refused("encode", clip, "absent/s.lfp")
 
     clip.write_bytes(clip.read_bytes()[:-1])
@@ -236,6 +238,6 @@ def modules_loaded_by(*words):
 
 
 def test_commands_load_only_what_they_need(here):
-    assert not modules_loaded_by("encode", SAMPLE, "s.lfp", "--frames", "2") & {"torch", "onnx", "av"}
+    assert not modules_loaded_by("encode", SAMPLE, "s.lfp", "--frames", "2") & {"torch", "onnx", "av", "scipy.linalg"}
     for words in (["--help"], ["info", "s.lfp"]):
-        assert not modules_loaded_by(*words) & {"numpy", "numba", "av", "onnxruntime", "torch"}
+        assert not modules_loaded_by(*words) & {"numpy", "numba", "pydantic", "av", "onnxruntime", "torch"}

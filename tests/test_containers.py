@@ -6,9 +6,19 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
-from support import add_sound, assert_same, images, make_frames, pyav_frames, read_video, write_with_pyav, y4m_bytes
+from support import (
+    Pipe,
+    add_sound,
+    assert_same,
+    images,
+    make_frames,
+    pyav_frames,
+    read_video,
+    write_with_pyav,
+    y4m_bytes,
+)
 
-from lfpcodec import OutputError, VideoFormat, create_video, open_video
+from lfpcodec import InputError, OutputError, OutputOptions, VideoFormat, create_video, open_video
 from lfpcodec.video.frame import as_frame
 
 
@@ -79,6 +89,23 @@ def test_a_gif_keeps_its_delays(cli):
     cli("encode", "in.gif", "s.lfp", "--lossless")
     cli("decode", "s.lfp", "out.mkv")
     assert [(frame.pts, frame.duration) for frame in pyav_frames("out.mkv")] == [(0, 50), (50, 200), (250, 700)]
+
+
+def test_an_avi_with_b_frames_has_a_steady_rate(here):
+    write_with_pyav("in.avi", "libx264", "yuv420p", count=12)
+    frames = read_video("in.avi")
+    assert set(np.diff([frame.pts for frame in frames])) == {1} and len(frames) == 12
+    assert frames[0].video.chroma_siting == "left"
+
+
+def test_webm_keeps_its_alpha(here):
+    frames = make_frames(VideoFormat.of(48, 32, "yuva420p", 25))
+    with create_video("in.webm", frames[0].video, OutputOptions(None, None, "libvpx-vp9", {"lossless": "1"})) as writer:
+        for frame in frames:
+            writer.write(frame)
+    with open_video("in.webm") as reader:
+        assert_same(list(reader), frames)
+    assert not reader.extras
 
 
 def test_an_excerpt_starts_at_time_zero(cli):
@@ -170,6 +197,12 @@ def test_a_container_can_come_from_a_pipe_and_go_to_one(cli, here):
     stream = cli("encode", "-", "-", "--lossless", stdin=(here / "in.mkv").read_bytes()).stdout_bytes
     (here / "out.nut").write_bytes(cli("decode", "-", "-", "--format", "nut", stdin=stream).stdout_bytes)
     assert_same(read_video("out.nut"), read_video("in.mkv"))
+
+
+def test_an_mp4_that_needs_seeking_says_so(here):
+    write_with_pyav("in.mp4", "libx264", "yuv444p", options={"qp": "0"}, count=60)
+    with pytest.raises(InputError, match="can't be piped"):
+        read_video(Pipe((here / "in.mp4").read_bytes()))
 
 
 @pytest.mark.parametrize("stem", ["a b", "12:30:00", "pipe:0", "concat:a|b", "100%d", "видео 動画", "[bold]"])

@@ -10,10 +10,12 @@ from pathlib import Path
 import fuzz
 import numpy as np
 import pytest
-from support import SAMPLE, make_stream, shown
+from support import SAMPLE, make_stream, read_stream, shown
 
 from lfpcodec.bitstream.packets import frame_checksum
-from lfpcodec.inference.store import shipped_names
+from lfpcodec.inference.executor import Executor
+from lfpcodec.inference.reference import run_reference
+from lfpcodec.inference.store import shipped_model, shipped_names
 
 HAS_AVX2 = platform.machine() == "x86_64" and np._core._multiarray_umath.__cpu_features__["AVX2"]
 
@@ -22,7 +24,8 @@ import sys
 from numpy._core._multiarray_umath import __cpu_features__
 from lfpcodec import StreamReader
 from lfpcodec.bitstream.packets import frame_checksum
-print(__cpu_features__["AVX512F"], *(frame_checksum(f.planes) for p in sys.argv[1:] for f in StreamReader(p, threads=1)))
+frames = (frame for path in sys.argv[1:] for frame in StreamReader(path, threads=1))
+print(__cpu_features__["AVX512F"], *(frame_checksum(frame.planes) for frame in frames))
 """
 
 
@@ -33,18 +36,8 @@ print(__cpu_features__["AVX512F"], *(frame_checksum(f.planes) for p in sys.argv[
 )
 def test_threads_change_nothing(options, cli, here):
     for threads in (1, 2):
-        cli(
-            "encode",
-            SAMPLE,
-            f"{threads}.lfp",
-            *options,
-            "--frames",
-            5,
-            "--threads",
-            threads,
-            "--recon",
-            f"r{threads}.y4m",
-        )
+        outputs = [f"{threads}.lfp", "--recon", f"r{threads}.y4m"]
+        cli("encode", SAMPLE, *outputs, *options, "--frames", 5, "--threads", threads)
         cli("decode", f"{threads}.lfp", f"d{threads}.y4m", "--threads", 3 - threads)
     assert (here / "1.lfp").read_bytes() == (here / "2.lfp").read_bytes()
     assert len({path.read_bytes() for path in here.glob("*.y4m")}) == 1
@@ -54,18 +47,40 @@ def test_threads_change_nothing(options, cli, here):
 def streams(tmp_path_factory):
     """Small streams of every kind by their paths, with the checksums of the encoder's frames."""
     folder, made = tmp_path_factory.mktemp("streams"), {}
-    networks = {name: {"count": 3, "size": (16, 8), "predictor": name} for name in shipped_names() if name == "crnn"}
-    for name, settings in (fuzz.SEEDS | networks).items():
+    for name, settings in fuzz.SEEDS.items():
         data, packets = make_stream(**settings)
         (folder / name).write_bytes(data)
         made[folder / name] = [str(frame_checksum(frame.planes)) for frame in shown(packets)]
     return made
 
 
+def test_the_reference_executor_gives_the_same_frames(streams, monkeypatch):
+    networks = set()
+
+    def run(executor, inputs):
+        networks.add(id(executor.network))
+        return run_reference(executor.network, *inputs)
+
+    monkeypatch.setattr(Executor, "_run", run)
+    for path, checksums in streams.items():
+        assert [str(frame_checksum(frame.planes)) for frame in read_stream(path.read_bytes())] == checksums
+    assert len(networks) >= 3
+
+
+def test_a_platform_that_computes_differently_writes_nothing(cli, refused, here, monkeypatch):
+    cli("encode", SAMPLE, "s.lfp", "--frames", 1)
+    exact = Executor._run
+    monkeypatch.setattr(Executor, "_run", lambda executor, inputs: tuple(out ^ 1 for out in exact(executor, inputs)))
+    for name in shipped_names():
+        monkeypatch.setattr(shipped_model(name), "_executors", {})
+    assert "known-answer test" in refused("encode", SAMPLE, "other.lfp")
+    assert "known-answer test" in refused("decode", "s.lfp", "out.y4m")
+
+
 @pytest.fixture(scope="module")
-def other_build(request):
+def other_build():
     """Runs Python with the kernels compiled with bounds checks and for AVX2. One such build serves both tests."""
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(request.config.cache.mkdir("numba"))}
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
     if HAS_AVX2:
         environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 

@@ -44,6 +44,15 @@ def test_palettes_and_other_kinds_of_image_are_exact(name, mode, here):
     np.testing.assert_array_equal(frame.to_ndarray(), np.array(picture.convert("L" if mode == "1" else "RGB")))
 
 
+@pytest.mark.parametrize("name", ["a.tif", "a.webp"])
+def test_pages_that_would_be_dropped_are_refused(name, refused):
+    first, *rest = map(Image.fromarray, images(3))
+    first.save(name)
+    assert len(read_video(name)) == 1
+    first.save(name, save_all=True, append_images=rest)
+    assert "holds several pictures" in refused("encode", name, "s.lfp", "--lossless")
+
+
 def test_an_unclear_sequence_is_refused(refused, here):
     save(here / "in", ["1.png", "2.png"], [images(1)[0], images(1, (8, 8, 3))[0]])
     assert "2.png is 8x8 gbrp, but 1.png is 48x32 gbrp" in refused("encode", "in", "s.lfp")

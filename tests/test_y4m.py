@@ -73,6 +73,12 @@ def test_tags_are_understood():
     assert (unknown.frame_rate, unknown.aspect_ratio, unknown.nominal_rate) == (None, None, 25)
 
 
+def test_blank_lines_at_the_end_are_reported():
+    with open_video(io.BytesIO(y4m_bytes() + b"\r\n\n")) as reader:
+        assert_same(list(reader), read_video(io.BytesIO(y4m_bytes())))
+    assert reader.extras == ["blank lines after the last frame"]
+
+
 def test_a_pipe_gives_the_same_frames():
     assert_same(read_video(Pipe(y4m_bytes())), read_video(io.BytesIO(y4m_bytes())))
 
@@ -105,6 +111,7 @@ def test_ffmpeg_reads_what_is_written(pix_fmt, here):
         (b"YUV4MPEG2 W1 H1 Cmono10\nFRAME\n\xff\x03FRAME\n\x00\x04", "frame 1: a sample is 1024, but 10 bits"),
         (y4m_bytes()[:-1], "truncated: frame 2 has 575 of its 576 bytes"),
         (y4m_bytes() + b"FRA", "truncated in the FRAME line of frame 3"),
+        (y4m_bytes() + b"\nFRAME\n", "frame 3 doesn't begin with FRAME"),
         (y4m_bytes().replace(b"H16", b"H14"), "frame 1 doesn't begin with FRAME"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

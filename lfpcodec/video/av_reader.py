@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
-from typing import IO, NoReturn
+from typing import IO, NoReturn, cast
 
 import av
 from av.container import InputContainer
@@ -24,6 +24,10 @@ from lfpcodec.video.pixel_formats import describe
 _TEXT_ART = {"ansi", "bintext", "idf", "xbin"}
 """Codecs that would draw any .txt or .bin file as a picture."""
 _SCANS: dict[int, Scan] = {2: "top-first", 3: "bottom-first", 4: "top-first", 5: "bottom-first"}
+_LEFT_SITED = {"h264", "hevc", "mpeg2video", "mpeg4"}
+"""PyAV doesn't tell the chroma siting, so these codecs get their standards' default."""
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+"""FFmpeg's own decoders drop WebM's alpha."""
 _OTHER_STREAMS = {"audio": "sound", "subtitle": "subtitles", "attachment": "attachments", "video": "other pictures"}
 _SIDE_DATA = {
     SideData.A53_CC: "closed captions",
@@ -38,7 +42,7 @@ _SIDE_DATA = {
     SideData.STEREO3D: "a stereo layout",
 }
 _MUXER_TAGS = {"compatible_brands", "duration", "encoder", "handler_name", "language", "major_brand", "minor_version"}
-_MUXER_TAGS |= {"software", "vendor_id"}
+_MUXER_TAGS |= {"alpha_mode", "software", "vendor_id"}
 
 
 class AvReader(VideoReader):
@@ -46,7 +50,7 @@ class AvReader(VideoReader):
 
     def __init__(self, file: IO[bytes], resources: ExitStack) -> None:
         super().__init__(name_of(file))
-        self._count = 0
+        self._count, self._seekable = 0, file.seekable()
         container = resources.enter_context(self._open(file))
         stream = self._choose_stream(container)
         self.extras = _extras(container, stream)
@@ -63,6 +67,9 @@ class AvReader(VideoReader):
             aspect_ratio=stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or None,
             scan=_SCANS.get(stream.codec_context.field_order, "unknown" if first.interlaced_frame else "progressive"),
         )
+        if stream.codec_context.name in _LEFT_SITED and (1, 1) in self.geometry.subsampling:
+            self.video = replace(self.video, chroma_siting="left")
+        self._has_no_pts = container.format.name == "avi"  # FFmpeg guesses them, wrongly around B-frames
         self.inexact = None if is_exact(first.format) else first.format.name
         if self.video.problem:
             raise InputError(f"{self.name}: {self.video.problem}")
@@ -78,7 +85,7 @@ class AvReader(VideoReader):
                 )
             found = {name for kind, name in _SIDE_DATA.items() if kind in picture.side_data}
             self.extras += sorted(found.difference(self.extras))
-            pts = picture.best_effort_timestamp
+            pts = picture.dts if self._has_no_pts else picture.best_effort_timestamp
             if pts is None or (previous is not None and pts <= previous):  # missing or disordered: keep the rate
                 step = self.video.regular_timestamp(index) - self.video.regular_timestamp(max(index - 1, 0))
                 pts = 0 if previous is None else previous + max(step, 1)
@@ -111,12 +118,16 @@ class AvReader(VideoReader):
         raise InputError(f"{self.name} holds no video")
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-        packets = container.demux(stream)
+        packets, decoder = container.demux(stream), stream.codec_context
+        tags = {tag.lower(): value for tag, value in stream.metadata.items()}
+        if tags.get("alpha_mode") == "1" and decoder.name in _ALPHA_DECODERS:
+            decoder = cast(av.VideoCodecContext, av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r"))
         try:
             while True:
                 with self._watching_for_damage():
                     packet = next(packets, None)
-                    pictures = [] if packet is None else stream.decode(packet)
+                    self._refuse_pages(decoder.name, packet)
+                    pictures = [] if packet is None else decoder.decode(packet)
                 if packet is None:
                     return
                 if packet.is_corrupt or any(picture.is_corrupt for picture in pictures):
@@ -125,6 +136,11 @@ class AvReader(VideoReader):
                 yield from pictures
         except av.FFmpegError as error:
             raise self._damaged(error.strerror) from error
+
+    def _refuse_pages(self, codec: str, packet: "av.Packet[av.VideoStream] | None") -> None:
+        """FFmpeg reads only the first page of a TIFF stack, and nothing of an animated WebP."""
+        if packet and packet.size and codec in ("tiff", "webp") and _has_several_pages(bytes(packet)):
+            raise InputError(f"{self.name} holds several pictures, which PyAV can't read; save them as numbered images")
 
     @contextmanager
     def _watching_for_damage(self) -> Iterator[None]:
@@ -143,9 +159,22 @@ class AvReader(VideoReader):
                 raise self._damaged(message.strip())
 
     def _damaged(self, cause: str | None) -> InputError:
+        if not (self._count or self._seekable):
+            return InputError(f"{self.name} is damaged, or a file that can't be piped, like most MP4s: {cause}")
         if not self._count:
             return InputError(f"{self.name} is truncated, damaged or over {MAX_SIDE} pixels a side: {cause}")
         return InputError(f"{self.name} is truncated or damaged near frame {self._count}: {cause}")
+
+
+def _has_several_pages(image: bytes) -> bool:
+    if image.startswith(b"RIFF"):
+        return image[12:16] == b"VP8X" and bool(int.from_bytes(image[20:21]) & 2)
+
+    def number(at: int, size: int) -> int:
+        return int.from_bytes(image[at : at + size], "little" if image.startswith(b"II") else "big")
+
+    directory = number(4, 4)
+    return bool(number(directory + 2 + 12 * number(directory, 2), 4))
 
 
 def _frame_rate(stream: av.VideoStream) -> Fraction | None:

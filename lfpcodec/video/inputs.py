@@ -35,6 +35,8 @@ def open_video(
     """
     if pix_fmt and not size:
         raise SettingsError("--pix-fmt describes raw video, so it needs --size")
+    if source == "":
+        raise InputError("the input's name is empty")
     path = path_of(source)
     if path and not size and (os.path.isdir(path) or (is_pattern(path) and not os.path.exists(path))):  # noqa: PTH110, PTH112
         from lfpcodec.video.images import ImageReader

@@ -34,6 +34,9 @@ class Y4mReader(VideoReader):
             line = self._file.readline(MAX_LINE + 1)
             if not line:
                 return
+            if line.isspace() and not read_up_to(self._file, MAX_LINE).strip() and not self._file.read(1):
+                self.extras.append("blank lines after the last frame")
+                return
             if not FRAME.startswith(line[: len(FRAME)]):
                 raise InputError(
                     f"{self.name}: frame {index} doesn't begin with FRAME, "
