@@ -25,8 +25,13 @@ def decode_records(decoder: FrameDecoder, records: Iterable[Record]) -> Iterator
                 frames = decoder.decode(record)
             except StreamError as error:
                 record = error
-        broken = isinstance(record, StreamError)
-        yield from [record, *decoder.order.drain()] if isinstance(record, StreamError) else frames
+            else:
+                broken = False
+                yield from frames
+                continue
+        broken = True
+        yield record
+        yield from decoder.order.drain()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import pickle
 import shutil
@@ -98,7 +99,7 @@ class _Remote(Workers):
         self,
         submit: Callable[[Callable[[], Any]], Any],
         count: Callable[[], int],
-        failures: tuple[type[BaseException], ...],
+        failures: dict[type[BaseException], str],
         threads: int,
         courier: Courier,
     ) -> None:
@@ -114,9 +115,8 @@ class _Remote(Workers):
                     yield futures.popleft().result()
             while futures:
                 yield futures.popleft().result()
-        except self._failures as error:
-            cause = str(error).partition("\n")[0] or type(error).__name__
-            raise WorkerError(f"the workers failed, perhaps for lack of memory: {cause}") from error
+        except tuple(self._failures) as error:
+            raise WorkerError(next(text for kind, text in self._failures.items() if isinstance(error, kind))) from error
         finally:
             for future in futures:
                 future.cancel()
@@ -151,8 +151,23 @@ def _start_processes(jobs: int, notify: Notify | None, stack: ExitStack) -> Work
     stack.callback(pool.shutdown, cancel_futures=True)
     stack.enter_context(lifeline)
     stack.enter_context(held)
-    threads = max(available_cores() // jobs, 1)
-    return _Remote(pool.submit, lambda: jobs, (BrokenProcessPool,), threads, Courier(folder))
+    return _Remote(
+        _deaf_to_interrupts()(pool.submit),
+        lambda: jobs,
+        {BrokenProcessPool: "a worker process died, perhaps for lack of memory"},
+        max(available_cores() // jobs, 1),
+        Courier(folder),
+    )
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Processes started meanwhile inherit the mask, so that Ctrl-C reaches only their parent."""
+    with ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _prepare_process(lifeline: Any, folder: Path, first: Any, notify: Notify | None) -> None:
@@ -163,7 +178,6 @@ def _prepare_process(lifeline: Any, folder: Path, first: Any, notify: Notify | N
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
     if notify:
         from lfpcodec.coding.jit import compiling_notice
@@ -178,22 +192,29 @@ def _connect(address: str, notify: Notify | None, stack: ExitStack) -> Workers:
     try:
         import dask.config
         from distributed import Client, KilledWorker
-        from distributed.client import FutureCancelledError
-        from distributed.comm import CommClosedError
+        from distributed.client import ClosedClientError, FutureCancelledError
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise SettingsError("a cluster needs Dask, so install lfpcodec with its cluster extra") from None
     # Frames travel inside their tasks, because Dask can't recover scattered data from a dead worker.
     stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
+    log = logging.getLogger("distributed.client")  # it prints tracebacks of the failures that it goes on to raise
+    stack.callback(log.setLevel, log.level)
+    log.setLevel(logging.CRITICAL)
     try:
         client = stack.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
     except (OSError, ValueError, RuntimeError) as error:
         raise WorkerError(f"can't reach a Dask scheduler at {address!r}: {error}") from error
     if notify and not client.nthreads():
         notify("Waiting for the cluster's first worker.")
+    lost = (ClosedClientError, CommClosedError, FutureCancelledError)
     return _Remote(
         partial(client.submit, pure=False),
         lambda: max(sum(client.nthreads().values()), 1),
-        (KilledWorker, FutureCancelledError, CommClosedError),
+        {
+            KilledWorker: "several workers died on the same task, perhaps for lack of memory",
+            **dict.fromkeys(lost, f"the connection to the Dask scheduler at {address!r} was lost"),
+        },
         1,
         Courier(),
     )

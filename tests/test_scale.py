@@ -89,7 +89,7 @@ def test_seeking_damage_and_salvage_are_as_in_a_serial_run(workers):
 
 
 def test_a_dead_process_is_an_error():
-    with open_workers(jobs=2) as pool, pytest.raises(WorkerError, match="the workers failed"):
+    with open_workers(jobs=2) as pool, pytest.raises(WorkerError, match="a worker process died"):
         list(pool.map(os._exit, [1]))
     assert not pool.courier.folder.exists()
 
