@@ -112,7 +112,7 @@ def _make_clip(path: Path, frames: int) -> Path:
     """A textured background that pans by fractions of a pixel, a patch that crosses it, and sensor noise."""
     video, random = VideoFormat.of(352, 288, "yuv420p", 30), np.random.default_rng(0)
     down, across = np.fft.fftfreq(288)[:, None], np.fft.rfftfreq(352)
-    spectrum = np.fft.rfft2(random.normal(size=(288, 352))) / (0.01 + np.hypot(down, across)) ** 1.5
+    spectrum = np.fft.rfft2(random.normal(size=(288, 352))) / (0.01 + np.hypot(down, across)) ** 1.8
     with create_video(path, video) as writer:
         for index in range(frames):
             scene, patch = (

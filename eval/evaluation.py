@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def evaluate(
     for task in tasks:
         if isinstance(outcome := outcomes[task.key], Measurement):
             results.points.append(Point(task.clip, task.series, task.setting, outcome, task.key))
-        elif (problem := Problem(task.clip.name, task.series.name, visible(outcome))) not in results.problems:
+        elif (problem := Problem(task.clip.name, task.series.label, visible(outcome))) not in results.problems:
             results.problems.append(problem)
     if not any(point.key for point in results.points):
         raise LfpError(f"nothing could be measured: {results.problems[-1].reason}")
@@ -81,7 +82,10 @@ def _begin(found: Found, plan: Plan, settings: EvalSettings) -> Results:
         results.notes.append(visible(f"These files aren't named like videos, and are left out: {names}{more}."))
     for path in settings.imports:
         points, notes = import_points(path, found.clips)
-        results.points += points
+        ours = {series.name for series in results.series if series.predictor}  # an earlier run's results have them
+        for point in points:
+            name = point.series.name + " (imported)" * (point.series.name in ours)
+            results.points.append(replace(point, series=replace(point.series, name=name)))
         results.notes += notes
     beside = [Path(path.removesuffix(".lfpm") + SUFFIX) for given in plan.predictors for path in model_files(given)]
     results.logs = read_logs([*settings.logs, *(path for path in beside if path.is_file() and path.stat().st_size)])
@@ -104,13 +108,23 @@ def _needed(tasks: Sequence[Task], results: Results) -> list[Task]:
     for series in dict.fromkeys(point.series for point in results.points):
         if series not in results.series:
             if any(series.name == other.name for other in results.series):
-                raise InputError(f"the imported codec {series.name!r} has the name of another row, so rename it")
+                raise InputError(f"the imported codec {series.name!r} is listed with two modes, so rename one")
             results.series.append(series)
         elif series in run:
             results.notes.append(f"For some clips, the points of {series.name} are {series.description}.")
         else:
             results.series[results.series.index(series)] = series
+    _refuse_repeats(results.points)
     return needed
+
+
+def _refuse_repeats(imported: Sequence[Point]) -> None:
+    """Two runs under one name would be drawn as one curve."""
+    sizes: dict[object, float] = {}
+    for point in imported:
+        place, size = (point.clip.name, point.series, point.setting), point.figures["bytes"]
+        if (point.setting is not None or point.series.row == "lossless") and sizes.setdefault(place, size) != size:
+            raise InputError(f"{point.series.name} is imported twice for {point.clip.name} at the same setting")
 
 
 def _provenance(plan: Plan, settings: EvalSettings, resources: Resources, command: str | None) -> dict[str, str]:

@@ -145,6 +145,7 @@ class Plan:
     def _anchor_series(self, name: str) -> Series:
         anchor = ANCHORS[name]
         values = "" if anchor.structure == "lossless" else f", for Q in {_listed(self._anchor_settings(name))}"
+        values += ", plus 12 at 10 bits" * (name == "x264-ld")
         return Series(
             name, anchor.structure, None, f"ffmpeg {anchor.command(self._settings.encoder.keyint, 1)}{values}"
         )

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,12 @@ from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.measurement import Measurement, timed
 from lfpcodec.eval.psnr import mean_squared_errors, psnr
 from lfpcodec.eval.quality import measure_quality
+from lfpcodec.predictors.network import NetworkPredictor
 from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames
 from lfpcodec.predictors.registry import load_predictor, predictor_names
 from lfpcodec.video.frame import as_frame
 from lfpcodec.video.images import png_bytes
+from lfpcodec.video.pixel_formats import FULL
 
 PICTURE_SHAPE = (288, 384)
 """Pictures of larger frames show their centres."""
@@ -59,7 +62,11 @@ def model_files(predictor: str) -> list[str]:
 
 def measure_prediction(clip: Clip, predictor: str, threads: int) -> Measurement:
     """Predicts each frame from the source frames before it, as `lfpcodec predict` does."""
-    pairs = predict_frames(load_predictor(predictor), clip.read(), threads)
+    chosen, frames = load_predictor(predictor), clip.read()
+    if isinstance(chosen, NetworkPredictor):  # it takes each plane on its own, and only luma is scored
+        grey = replace(clip.video, geometry=replace(clip.video.geometry, subsampling=(FULL,), rgb=False))
+        frames = (replace(frame, planes=frame.planes[:1], video=grey) for frame in frames)
+    pairs = predict_frames(chosen, frames, threads)
     scores = [_luma_psnr(frame.planes, guess.planes, clip) if frame.index else None for frame, guess in pairs]
     return Measurement(_mean_prediction(scores), {"prediction_psnr": scores})
 

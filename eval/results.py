@@ -25,6 +25,11 @@ class Series:
     description: str = field(default="", compare=False)
     """Its exact settings."""
 
+    @property
+    def label(self) -> str:
+        """Its name where rows of every kind are listed together."""
+        return f"{self.name}, {self.row}" if self.row in ("prediction", "cost") else self.name
+
     def has(self, structure: Structure) -> bool:
         """Whether it is to be compared with lossy codecs of that frame order."""
         return self.row in (structure, "lossy") or (self.row, structure) == ("predictor-only", "low-delay")
@@ -94,10 +99,11 @@ class Results:
         return [series for series in self.series if series.predictor and series.row in rows]
 
     def comparisons(self, structure: Structure) -> tuple[list[Series], list[Series]]:
-        """lfpcodec's rows of a frame order, and what they are compared with: other codecs, and the first such row."""
+        """lfpcodec's rows of a frame order, and their anchors: other codecs, and each kind of row's first."""
         rows = [series for series in self.series if series.predictor and series.has(structure)]
         others = [series for series in self.series if not series.predictor and series.has(structure)]
-        return rows, others + rows[:1] * (len(rows) > 1)
+        kinds = (self.ours(row) for row in dict.fromkeys(series.row for series in rows))
+        return rows, others + [kind[0] for kind in kinds if len(kind) > 1]
 
     def bd_rate(self, clip: Clip, series: Series, anchor: Series, metric: str) -> float | str:
         """A percentage, or the reason why there is none."""

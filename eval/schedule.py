@@ -103,7 +103,7 @@ def _code() -> str:
 def _attempt(code: str, cache: Cache | None, threads: int, task: Task) -> tuple[Outcome, float]:
     """A local worker stores its own result, which would otherwise wait its turn and be lost to an interruption."""
     if code != _code():
-        return "a worker has other code or models than the run began with", 0
+        return "lfpcodec's code or models differ on a worker, or changed during the run", 0
     if cache and (stored := cache.get(task.key)):
         return Measurement(**stored), 0
     started = time.perf_counter()

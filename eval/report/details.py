@@ -4,7 +4,7 @@ from lfpcodec.eval.bd_rate import MIN_SHARED_DB, MIN_SHARED_PART
 from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.points import RESIDUAL_GAIN
 from lfpcodec.eval.psnr import MAX_PSNR
-from lfpcodec.eval.report.document import MISSING, Block, Gallery, Table, cell, facts_table
+from lfpcodec.eval.report.document import Block, Gallery, Table, cell, facts_table
 from lfpcodec.eval.report.plots import share_plot
 from lfpcodec.eval.report.prediction import frame_plots
 from lfpcodec.eval.report.summary import featured
@@ -121,7 +121,7 @@ def method(results: Results) -> list[Block]:
         "in place of Y, U and V, with equal weights. SSIM is that of FFmpeg's ssim filter, on luma.",
         "BD-rate interpolates the logarithm of the rate with piecewise cubic Hermite polynomials, over the PSNRs that "
         f"both curves reach. They must share {MIN_SHARED_DB:g} dB, or {MIN_SHARED_PART:.0%} of their joint range. A "
-        f"mean is that of the clips' BD-rates. {MISSING} marks a figure that doesn't apply.",
+        "mean is that of the clips' BD-rates.",
         clips,
         *([Table("Settings", ["Row", "Command"], settings, labels=2)] if settings else []),
         facts_table("This run", "Item", results.provenance),

@@ -24,14 +24,15 @@ def quality(results: Results) -> list[Block]:
     blocks: list[Block] = [
         f"The luma PSNR of the predictor's picture against the source frame. Means begin at frame {WARM_UP_FRAMES}, "
         "counting from 0, or at frame 1 in a clip too short for that. In the loop a predictor sees decoded frames, "
-        "and key frames have no prediction. With B-frames it sees both sides, so that row is no like-for-like figure."
+        "and key frames have no prediction. With B-frames it sees both sides, but from farther away."
     ]
     for (name, where), rows in groups.items():
         if rows:
             figures = [shown_figures(results, series, "prediction_psnr") for series in rows]
             blocks.append(clip_table(results, f"Prediction PSNR {where}, dB", rows, figures, ".2f"))
             caption = f"Each frame's prediction {where}"
-            blocks += frame_plots(results, f"prediction-{name}", caption, rows, "prediction_psnr", "Luma PSNR, dB")
+            drawn = [series for series in rows if series.row != "b-frames"] or rows
+            blocks += frame_plots(results, f"prediction-{name}", caption, drawn, "prediction_psnr", "Luma PSNR, dB")
     return blocks
 
 

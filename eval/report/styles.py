@@ -5,7 +5,6 @@ from typing import Any
 from lfpcodec.eval.report.plots import COLOURS, MARKERS
 from lfpcodec.eval.results import Results, Series
 
-_DASHES = {"predictor-only": ":", "b-frames": "-."}
 _GREYS = ("#8c8c8c", "#111111")
 
 
@@ -22,7 +21,7 @@ def style_of(results: Results, series: Series, *, marked: bool = False) -> dict[
             "markersize": 4.5,
         }
     number = list(dict.fromkeys(each.predictor for each in results.series)).index(series.predictor)
-    style = {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES.get(series.row, "-")}
+    style = {"color": COLOURS[number % len(COLOURS)], "linestyle": ":" if series.row == "predictor-only" else "-"}
     if marked:
-        return style | {"marker": "o", "linestyle": "-" if series.row == "b-frames" else style["linestyle"]}
-    return style
+        return style | {"marker": "o"}
+    return style | {"marker": "x", "linestyle": ""} if series.row == "b-frames" else style  # a line would zigzag

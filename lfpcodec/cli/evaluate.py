@@ -154,8 +154,7 @@ def evaluate(
 
 def _show(step: "Progress") -> None:
     task, outcome = step.task, step.outcome
-    what = task.series.row if task.series.row in ("prediction", "cost") else task.setting
-    name = ", ".join(str(part) for part in (task.clip.name, task.series.name, what) if part is not None)
+    name = f"{task.clip.name}, {task.series.label}" + ("" if task.setting is None else f" at {task.setting:g}")
     if isinstance(outcome, str):
         result = f"failed: {outcome}"
     else:
