@@ -1,6 +1,6 @@
 """Where the values that a frame's syntax carries come from."""
 
-from lfpcodec.coding.correction import DEFAULT_WEIGHTS, Terms, Weights
+from lfpcodec.coding.correction import Terms, Weights
 from lfpcodec.coding.header import FrameHeader
 from lfpcodec.coding.motion import MotionContext, MotionSyntax
 from lfpcodec.coding.picture import Plane
@@ -21,7 +21,7 @@ class Choices:
 
     def weights(self, number: int, terms: Terms, last: Weights, final: bool) -> Weights:
         """The correction of a plane's prediction or, if `final`, of its reconstruction."""
-        return DEFAULT_WEIGHTS
+        return last
 
     def residual(self, number: int, context: PlaneContext) -> Residual:
         """A plane's transform blocks."""

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.compensation import compensate_frame
-from lfpcodec.coding.correction import DEFAULT_WEIGHTS, Weights, code_weights, correct, gather_terms
-from lfpcodec.coding.enhancement import Tensor, suggestion
+from lfpcodec.coding.correction import DEFAULT_WEIGHTS, OWN_TERMS, Weights, code_weights, correct, gather_terms
+from lfpcodec.coding.enhancement import enhance
 from lfpcodec.coding.estimation import CELL
 from lfpcodec.coding.header import FrameHeader, Habits, code_header
 from lfpcodec.coding.layout import coded_geometry, resample
-from lfpcodec.coding.loop_filter import filter_input
+from lfpcodec.coding.loop_filter import filter_candidates
 from lfpcodec.coding.motion import MotionContext, code_motion, resolve_motion, velocity_of
-from lfpcodec.coding.parameters import FILTERS, SYNTAX
+from lfpcodec.coding.parameters import FILTER, SYNTAX
 from lfpcodec.coding.picture import GREY, Picture, Plane
 from lfpcodec.coding.quadtree import Fields, Surroundings
 from lfpcodec.coding.quantiser import MIN_QP
@@ -52,7 +52,7 @@ class FrameLoop:
         self._geometry = coded_geometry(toolkit.geometry)
         self._predictor = toolkit.predictor.start(self._geometry, toolkit.parameters.preset, toolkit.threads)
         self._models = start_models(toolkit.models[SYNTAX].tables, toolkit.recorder)
-        self._filter = toolkit.models[FILTERS[toolkit.parameters.preset]].executor("filter", toolkit.threads)
+        self._network = toolkit.models[FILTER].executor(toolkit.parameters.preset, toolkit.threads)
         self._references, self._habits = ReferenceBuffer(), Habits()
         self._trees: dict[Hashable, Fields] = {}
         self._weights: dict[Hashable, Weights] = {}
@@ -79,7 +79,7 @@ class FrameLoop:
             residual = code_residual(coder, self._models, context, choices.residual(number, context))
             coder.account("residual")
             plane, prediction = reconstruct(context, residual)
-            suggested = self._suggest("filter", filter_input(context, residual.tree, plane, prediction), context.qp)
+            suggested = self._filter(context, number, residual.tree, plane, prediction)
             echo, earlier = plane - prediction, residual.tree
             planes.append(self._correct(coder, choices, (True, number, inter.kind), plane, (suggested, echo)))
             if number == 0:
@@ -111,12 +111,17 @@ class FrameLoop:
         self._trees["motion", kind] = syntax.tree
         field = resolve_motion(syntax, context)
         moved = compensate_frame(references, predicted, syntax.tree, field, self._geometry, header.qp, kind)
+        if self._toolkit.recorder:
+            self._toolkit.recorder.add_compensated(moved)
 
-        refined = self._predictor.refine(moved) if self._toolkit.predictor.uses_motion else moved.picture
+        refined = self._predictor.refine(moved) if self._toolkit.predictor.uses_motion else ()
+        best, *others = refined or [moved.picture]
         picture = []
         for number, plane in enumerate(moved.picture):
-            terms = (refined[number] - plane, moved.spread[number], predicted[number] - plane, moved.echo)
-            picture.append(self._correct(coder, choices, (False, number, kind), plane, terms[: 3 if number else 4]))
+            echo = np.zeros_like(plane) if number else moved.echo
+            terms = [best[number] - plane, moved.spread[number], predicted[number] - plane, echo]
+            terms += [other[number] - plane for other in others]
+            picture.append(self._correct(coder, choices, (False, number, kind), plane, terms))
         return _Inter(tuple(picture), moved.spread, moved.echo, kind, predicted, velocity_of(field, context))
 
     def _nothing(self) -> _Inter:
@@ -125,17 +130,20 @@ class FrameLoop:
         velocity = np.zeros((self._geometry.height // CELL, self._geometry.width // CELL, 2), np.int32)
         return _Inter(tuple(plane + GREY for plane in zeros), zeros, zeros[0], 0, None, velocity)
 
-    def _suggest(self, name: str, tensor: Tensor, qp: int) -> Plane:
+    def _filter(self, context: PlaneContext, number: int, tree: Fields, plane: Plane, prediction: Plane) -> Plane:
+        """The change that the loop filter suggests."""
+        candidates = filter_candidates(context, tree, plane, prediction)
         if self._toolkit.recorder:
-            self._toolkit.recorder.add_input(name, tensor)
-        return suggestion(self._filter, tensor, qp)
+            self._toolkit.recorder.add_filtered(number, candidates, context.qp)
+        return enhance(self._network, candidates) - plane
 
     def _correct(
-        self, coder: RangeCoder, choices: Choices, key: tuple[bool, int, int], plane: Plane, given: Sequence[Plane]
+        self, coder: RangeCoder, choices: Choices, key: tuple[int, ...], plane: Plane, given: Sequence[Plane]
     ) -> Plane:
-        final, number, _ = key
-        terms, last = gather_terms(plane, given), self._weights.get(key, DEFAULT_WEIGHTS)
-        chosen = choices.weights(number, terms, last, final)
+        final, number, *_ = key
+        key += (len(given),)
+        terms, last = gather_terms(plane, given), self._weights.get(key, DEFAULT_WEIGHTS[: OWN_TERMS + len(given)])
+        chosen = choices.weights(number, terms, last, bool(final))
         self._weights[key] = code_weights(coder, self._habits, key, last, chosen)
         coder.account("headers")
         return correct(terms, self._weights[key])

@@ -6,38 +6,46 @@ from dataclasses import replace
 
 import numpy as np
 
-from lfpcodec.coding.correction import MARGIN, Terms, Weights
-from lfpcodec.coding.enhancement import Tensor, wanted_output
+from lfpcodec.coding.compensation import Compensated
+from lfpcodec.coding.enhancement import Candidates
 from lfpcodec.coding.picture import Samples
+from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.range_coder import Symbols
 from lfpcodec.coding.symbol_model import Features
 from lfpcodec.coding.toolkit import Toolkit
-from lfpcodec.encoder.frame import Decisions
 from lfpcodec.encoder.segment import LossySegment
+from lfpcodec.predictors.flow_refinement import MATCHED, gather_hypotheses
 from lfpcodec.training.enhancers import Example
+
+_CHROMA_WORTH = 0.2
+_LAYER_WORTH = {"filter": 0.65, "refine": 0.8}
+"""How much less a frame's gain matters for each layer that it is above the anchors."""
 
 
 class Examples:
-    """What has been collected so far, by the name of the symbol model or network."""
+    """What has been collected so far, by the name of the symbol model or network. This is a `Recorder`."""
 
-    def __init__(self) -> None:
+    def __init__(self, random: np.random.Generator) -> None:
         self.symbols: dict[str, list[tuple[Features, Symbols]]] = defaultdict(list)
         self.planes: dict[str, list[Example]] = defaultdict(list)
-        self.inputs: dict[str, deque[Tensor]] = defaultdict(deque)
+        self._random = random
 
     def add_clip(self, toolkit: Toolkit, frames: Sequence[Samples], qp: int, in_order: bool) -> None:
         """Codes a clip as one segment."""
-        toolkit = replace(toolkit, recorder=self)
-        segment = LossySegment(toolkit, qp, in_order, _Watched(toolkit, self))
-        for index, planes in enumerate(frames):
-            deque(segment.push(index, planes), 0)
-        deque(segment.flush(), 0)
+        segment = LossySegment(replace(toolkit, recorder=self), qp, in_order)
+        self._decisions, self._refining = segment.decisions, toolkit.predictor.name == "flow"
+        deque(segment.code(frames), 0)
 
     def add_symbols(self, name: str, features: Features, symbols: Symbols) -> None:
         self.symbols[name].append((features, symbols))
 
-    def add_input(self, name: str, tensor: Tensor) -> None:
-        self.inputs[name].append(tensor)
+    def add_filtered(self, number: int, candidates: Candidates, qp: int) -> None:
+        if self._wanted("filter", _CHROMA_WORTH if number else 1):
+            self._keep("filter", number, candidates, qp)
+
+    def add_compensated(self, moved: Compensated) -> None:
+        if self._refining and self._wanted("refine", 1):
+            self._keep("refine", 0, gather_hypotheses(moved, MATCHED).luma, moved.qp)
 
     def joined_symbols(self) -> Mapping[str, tuple[Features, Symbols]]:
         """Each symbol model's contexts and symbols, in the order coded."""
@@ -46,19 +54,11 @@ class Examples:
             for name, pairs in self.symbols.items()
         }
 
+    def _wanted(self, name: str, worth: float) -> bool:
+        return bool(self._random.random() < worth * _LAYER_WORTH[name] ** self._decisions.plan.layer)
 
-class _Watched(Decisions):
-    """A network's suggestion always goes into a correction, which is where the source is at hand."""
-
-    def __init__(self, toolkit: Toolkit, examples: Examples) -> None:
-        super().__init__(toolkit)
-        self._examples = examples
-
-    def weights(self, number: int, terms: Terms, last: Weights, final: bool) -> Weights:
-        name = "filter" if final else "refine"
-        if self._examples.inputs[name]:
-            plane = terms.planes[0, MARGIN:-MARGIN, MARGIN : MARGIN + terms.columns]
-            wanted = wanted_output(self._plan.target[number] - plane, self._header.plane_qp(number))
-            worth = (0.2 if number else 1) * (0.75**self._plan.layer if final else 0.85**self._plan.layer)
-            self._examples.planes[name].append(Example(self._examples.inputs[name].popleft(), wanted, worth))
-        return super().weights(number, terms, last, final)
+    def _keep(self, name: str, number: int, candidates: Candidates, qp: int) -> None:
+        differences = candidates.stack.astype(np.float32)
+        differences[0, :, : candidates.shape[1]] = self._decisions.plan.target[number]
+        differences = (differences - candidates.stack[0]) / np.float32(frame_spacing(qp))
+        self.planes[name].append(Example(candidates.features, differences.astype(np.float16)))

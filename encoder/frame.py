@@ -10,14 +10,14 @@ from lfpcodec.coding.header import FrameHeader
 from lfpcodec.coding.motion import MotionContext, MotionSyntax
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.quadtree import ROOT
-from lfpcodec.coding.quantiser import MAX_QP, MIN_QP, frame_spacing
+from lfpcodec.coding.quantiser import MAX_QP, MIN_QP
 from lfpcodec.coding.references import Reference
 from lfpcodec.coding.residual import QP_OFFSETS, PlaneContext, Residual
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.choices import Choices
 from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.motion_search import MotionSearch
-from lfpcodec.encoder.plan import FramePlan, pool
+from lfpcodec.encoder.plan import FramePlan, pool, squared_spacing
 from lfpcodec.encoder.residual_search import ResidualSearch
 from lfpcodec.encoder.weights import fit_weights
 
@@ -33,7 +33,7 @@ PREDICTION_PRICE = 2.0
 
 def multiplier(qp: NDArray[np.float64] | float) -> NDArray[np.float64]:
     """The squared error, in working units, that one bit is worth."""
-    return PRICE * frame_spacing(0) ** 2 * np.exp2(np.divide(qp, 3))
+    return PRICE * squared_spacing(qp)
 
 
 class Decisions(Choices):
@@ -44,34 +44,35 @@ class Decisions(Choices):
         self._motion = MotionSearch(self._effort, toolkit.threads)
         self._residual = ResidualSearch(self._effort, toolkit.threads, not toolkit.parameters.predictor_only)
 
-    def begin(self, plan: FramePlan) -> None:
-        """Turns to a frame."""
-        self._plan, self._qps = plan, np.clip(plan.qps, MIN_QP, MAX_QP)
+    def begin(self, plan: FramePlan, qp: float) -> None:
+        """Turns to a frame. `qp` is the user's, or the rate control's."""
+        self.plan, self._qps = plan, np.clip(qp + plan.offsets, MIN_QP, MAX_QP)
         roots = pool(self._qps, MAX_SIZE // CELL, MAX_SIZE // CELL)
-        qp = round(float(roots.mean()))
-        self._header = FrameHeader(plan.layer, qp, CHROMA_OFFSET, bool(roots.std() > VARIATION), PRECISION)
+        self._header = FrameHeader(
+            plan.layer, round(float(roots.mean())), CHROMA_OFFSET, bool(roots.std() > VARIATION), PRECISION
+        )
 
     def header(self) -> FrameHeader:
         return self._header
 
     def motion(self, context: MotionContext, references: list[Reference], predicted: Plane) -> MotionSyntax:
-        source, planes = self._plan.target[0], [reference.picture[0] for reference in references]
+        source, planes = self.plan.target[0], [reference.picture[0] for reference in references]
         searched = max(self._effort.references, 2 * (context.distances.min() < 0))
         pyramid = build_pyramid(source)
         hints = [estimate_motion(pyramid, build_pyramid(plane), fractional=False) for plane in planes[:searched]]
         multipliers = multiplier(pool(self._qps, ROOT, ROOT))
-        return self._motion.run(source, predicted, planes, hints, context, multipliers, self._plan.layer)
+        return self._motion.run(source, predicted, planes, hints, context, multipliers, self.plan.layer)
 
     def weights(self, number: int, terms: Terms, last: Weights, final: bool) -> Weights:
         price = float(multiplier(self._header.plane_qp(number))) * (1 if final else PREDICTION_PRICE)
-        return fit_weights(terms, self._plan.target[number], last, price)
+        return fit_weights(terms, self.plan.target[number], last, price)
 
     def residual(self, number: int, context: PlaneContext) -> Residual:
         down, across = self._geometry.subsampling[number]
         qps = pool(self._qps, MAX_SIZE // CELL << down, MAX_SIZE // CELL << across) + (context.qp - self._header.qp)
         offsets = np.abs(qps[..., None] - context.qp - QP_OFFSETS).argmin(axis=2) * context.varying_qp
-        multipliers = multiplier(qps) * (1 if self._plan.index else INTRA_PRICE / PRICE)
-        arguments = self._plan.target[number], context, offsets.astype(np.int8), multipliers
-        if self._plan.index == 0 and number < 2 and self._effort.kinds:
+        multipliers = multiplier(qps) * (1 if self.plan.index else INTRA_PRICE / PRICE)
+        arguments = self.plan.target[number], context, offsets.astype(np.int8), multipliers
+        if self.plan.index == 0 and number < 2 and self._effort.kinds:
             self._residual.run(*arguments)  # only to learn the rates
         return self._residual.run(*arguments)

@@ -7,10 +7,9 @@ import numpy as np
 from lfpcodec.coding.estimation import CELL, build_pyramid
 from lfpcodec.coding.layout import to_coded
 from lfpcodec.coding.picture import Picture, Samples
-from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.encoder.dependence import Dependence, Map, carry_back, measure_dependence
 from lfpcodec.encoder.effort import Effort
-from lfpcodec.encoder.plan import FramePlan, coding_order
+from lfpcodec.encoder.plan import FramePlan, coding_order, squared_spacing
 from lfpcodec.encoder.temporal_filter import filter_frame
 from lfpcodec.video.geometry import Geometry
 
@@ -27,9 +26,12 @@ FILTERED_LAYERS = 3
 class Lookahead:
     """Plans hierarchical groups of B-frames, a few groups behind its input."""
 
-    def __init__(self, geometry: Geometry, effort: Effort, qp: int) -> None:
-        self._geometry, self._effort, self._qp = geometry, effort, qp
-        self._energy = float(frame_spacing(qp)) ** 2
+    LAYERS = tuple(layer for _, layer, *_ in coding_order(0, GROUP_SIZE))
+    SHARES, HORIZON = (0.4, 0.12, 0.06, 0.025, 0.01), 96
+    """As in `RateControl`."""
+
+    def __init__(self, geometry: Geometry, effort: Effort, qp: float) -> None:
+        self._geometry, self._effort, self.qp = geometry, effort, qp
         self._sources: dict[int, Samples] = {}
         self._dependences: dict[int, list[Dependence]] = {}
         self._ends = [0]  # of the groups analysed, from the last one planned
@@ -61,7 +63,7 @@ class Lookahead:
         pyramids = {index: build_pyramid(self._picture(index)[0]) for index in range(first, last + 1)}
         for index, _, *nearest in coding_order(first, last):
             references = {other: pyramids[other] for other in nearest if other is not None}
-            self._dependences[index] = measure_dependence(pyramids[index], references, self._energy)
+            self._dependences[index] = measure_dependence(pyramids[index], references, float(squared_spacing(self.qp)))
         self._ends.append(last)
 
     def _plan_group(self) -> Iterator[FramePlan]:
@@ -91,7 +93,11 @@ class Lookahead:
             ]
             strength = FILTER_STRENGTH / (1 + layer)
             picture = filter_frame(
-                picture, [*map(self._picture, near)], self._geometry, TOLERANCE * self._energy, strength
+                picture,
+                [*map(self._picture, near)],
+                self._geometry,
+                TOLERANCE * float(squared_spacing(self.qp)),
+                strength,
             )
         offset = LEAF_OFFSET if self._count > 1 else 0
-        return FramePlan(index, layer, picture, self._qp + offset - STRENGTH * np.log2(importance))
+        return FramePlan(index, layer, picture, offset - STRENGTH * np.log2(importance))

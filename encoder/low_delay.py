@@ -8,10 +8,9 @@ import numpy as np
 from lfpcodec.coding.estimation import CELL, build_pyramid
 from lfpcodec.coding.layout import to_coded
 from lfpcodec.coding.picture import Picture, Samples
-from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.encoder.dependence import measure_dependence
 from lfpcodec.encoder.effort import Effort
-from lfpcodec.encoder.plan import FramePlan
+from lfpcodec.encoder.plan import FramePlan, squared_spacing
 from lfpcodec.encoder.temporal_filter import filter_frame
 from lfpcodec.video.geometry import Geometry
 
@@ -33,29 +32,34 @@ class LowDelay:
     How much more is a guess: the frames to come should depend on it as much as it does on the last anchor.
     """
 
-    def __init__(self, geometry: Geometry, effort: Effort, qp: int) -> None:
-        self._geometry, self._qp, self._count = geometry, qp, 0
-        self._energy = float(frame_spacing(qp)) ** 2
+    LAYERS = tuple(1 + index % 2 if index < PERIOD else 0 for index in range(1, PERIOD + 1))
+    SHARES, HORIZON = (0.25, 0.1, 0.04), 32
+    """As in `RateControl`."""
+
+    def __init__(self, geometry: Geometry, effort: Effort, qp: float) -> None:
+        self._geometry, self.qp, self._count = geometry, qp, 0
         self._recent: deque[Picture] = deque(maxlen=effort.neighbours)
 
     def push(self, planes: Samples) -> Iterator[FramePlan]:
         """Takes the next frame, and gives it back planned."""
         index, picture = self._count, to_coded(planes, self._geometry)
-        layer = 0 if index % PERIOD == 0 else 1 + index % 2
+        layer = self.LAYERS[(index - 1) % PERIOD]
         target, offsets = picture, np.full([side // CELL for side in picture[0].shape], LEAF_OFFSET)
         if index == 0:
             self._anchor, self._fall, offsets[:] = build_pyramid(picture[0]), 4.0, KEY_OFFSET
         elif layer == 0:
             last, self._anchor = self._anchor, build_pyramid(picture[0])
-            shares = measure_dependence(self._anchor, {0: last}, self._energy)[0].shares
+            shares = measure_dependence(self._anchor, {0: last}, float(squared_spacing(self.qp)))[0].shares
             falls = STRENGTH * np.log2((1 + (PERIOD - 1) * np.sqrt(shares)) / (1 - PERSISTENCE * shares))
             offsets, self._fall = offsets - falls, float(falls.mean())
-            target = filter_frame(picture, self._recent, self._geometry, TOLERANCE * self._energy, FILTER_STRENGTH)
+            target = filter_frame(
+                picture, self._recent, self._geometry, TOLERANCE * float(squared_spacing(self.qp)), FILTER_STRENGTH
+            )
         elif layer == 1:
             offsets -= MIDDLE * self._fall
         self._recent.append(picture)
         self._count += 1
-        yield FramePlan(index, layer, target, self._qp + offsets)
+        yield FramePlan(index, layer, target, offsets)
 
     def flush(self) -> Iterator[FramePlan]:
         """Nothing is ever held back."""

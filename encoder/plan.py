@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.picture import Picture
+from lfpcodec.coding.quantiser import frame_spacing
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class FramePlan:
     index: int
     layer: int
     target: Picture
-    qps: NDArray[np.float64]  # the ideal QP of each motion cell
+    offsets: NDArray[np.float64]  # from the segment's QP to the ideal one of each motion cell
 
 
 def pool(values: NDArray[np.float64], down: int, across: int) -> NDArray[np.float64]:
@@ -38,3 +39,8 @@ def coding_order(first: int, last: int) -> list[tuple[int, int, int | None, int 
         return [(middle, layer, before, after), *between(before, middle, layer + 1), *between(middle, after, layer + 1)]
 
     return [(last, 0, first, None), *between(first, last, 1)]
+
+
+def squared_spacing(qp: NDArray[np.float64] | float) -> NDArray[np.float64]:
+    """The square of the quantiser spacing, between whole QPs too."""
+    return frame_spacing(0) ** 2 * np.exp2(np.divide(qp, 3))

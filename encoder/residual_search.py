@@ -169,7 +169,7 @@ class ResidualSearch:
     def run(
         self, source: Plane, context: PlaneContext, offsets: NDArray[np.int8], multipliers: NDArray[np.float64]
     ) -> Residual:
-        """`offsets` holds each root's value of OFFSET, and `multipliers` the squared error that a bit is worth there."""
+        """`offsets` holds each root's value of OFFSET, and `multipliers` the squared error that a bit is worth."""
         frame_kind, number = context.frame[1:].tolist()
         kind, chosen = (frame_kind, number in (1, 2)), Residual.empty(source.shape)
         _, rows, columns = chosen.tree.shape

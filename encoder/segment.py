@@ -1,6 +1,6 @@
 """Frames to payloads, within one segment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lfpcodec.coding.layout import from_coded
@@ -14,6 +14,7 @@ from lfpcodec.encoder.frame import Decisions
 from lfpcodec.encoder.lookahead import Lookahead
 from lfpcodec.encoder.low_delay import LowDelay
 from lfpcodec.encoder.plan import FramePlan, coding_order
+from lfpcodec.encoder.rate_control import RateControl
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class CodedFrame:
     """How many went on headers, motion and residual."""
     prediction: Samples | None
     """The predictor's picture, unless this is a key frame."""
+    layer: int = 0
+    """Its depth in the hierarchy of lossy frames."""
 
     @property
     def key(self) -> bool:
@@ -44,10 +47,11 @@ def _kind(index: int, newest: int) -> str:
 class LossySegment:
     """Codes the frames from one key frame up to the next, whose indices count from it."""
 
-    def __init__(self, toolkit: Toolkit, qp: int, in_order: bool, decisions: Decisions | None = None) -> None:
+    def __init__(self, toolkit: Toolkit, qp: int | RateControl, in_order: bool) -> None:
         geometry, effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
-        self._geometry, self._loop, self._decisions = geometry, FrameLoop(toolkit), decisions or Decisions(toolkit)
-        self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, qp)
+        self._geometry, self._loop, self.decisions = geometry, FrameLoop(toolkit), Decisions(toolkit)
+        self._rate, first_qp = (qp, qp.choose(0)) if isinstance(qp, RateControl) else (None, qp)
+        self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, first_qp)
         self._sources: dict[int, Samples] = {}
         self._newest = 0
 
@@ -60,19 +64,32 @@ class LossySegment:
         """Gives the frames still held."""
         return map(self._code, self._planner.flush())
 
+    def code(self, frames: Iterable[Samples]) -> Iterator[CodedFrame]:
+        """Codes a whole segment."""
+        for index, planes in enumerate(frames):
+            yield from self.push(index, planes)
+        yield from self.flush()
+
     def _code(self, plan: FramePlan) -> CodedFrame:
         writer, self._newest = RangeWriter(), max(self._newest, plan.index)
-        self._decisions.begin(plan)
-        picture, predicted = self._loop.code(writer, plan.index, self._decisions)
+        if self._rate:
+            self._planner.qp = self._rate.choose(plan.index)
+        self.decisions.begin(plan, self._planner.qp)
+        picture, predicted = self._loop.code(writer, plan.index, self.decisions)
+        payload = writer.finish()
+        if self._rate:
+            self._rate.learn(plan.index, plan.layer, self._planner.qp, 8 * len(payload))
+            self._rate.spend(plan.index, 8 * len(payload))
         return CodedFrame(
             plan.index,
             _kind(plan.index, self._newest),
-            self._decisions.header().qp,
-            writer.finish(),
+            self.decisions.header().qp,
+            payload,
             self._sources.pop(plan.index),
             from_coded(picture, self._geometry),
             writer.spent,
             predicted and from_coded(predicted, self._geometry),
+            plan.layer,
         )
 
 

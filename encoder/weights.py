@@ -9,7 +9,6 @@ from lfpcodec.coding.correction import (
     DEFAULT_WEIGHTS,
     MARGIN,
     MAX_WEIGHT,
-    TERMS,
     WEIGHT_BITS,
     Terms,
     Weights,
@@ -24,16 +23,16 @@ from lfpcodec.coding.simd import fill_floats8, floats8, store, total
 @kernel
 def _correlate(terms: Terms, source: Plane, step: int, lines: NDArray[np.float32], sums: NDArray[np.float64]) -> None:
     """The lower triangle of the products of the terms and, last, of the error, over every `step`-th row."""
-    columns, stride = terms.columns, lines.shape[1]
+    columns, count, stride = terms.columns, len(lines) - 1, lines.shape[1]
     for row in range(0, terms.rows, step):
         start = (row + MARGIN) * terms.planes.shape[2] + MARGIN
-        for term in range(TERMS):
+        for term in range(count):
             for column in range(0, columns, 16):
                 store(lines, term * stride + column, term_at(terms.planes, term, start + column))
         for column in range(0, columns, 4):
             error = load4(source, row * columns + column) - load4(terms.planes, start + column)
-            store(lines, TERMS * stride + column, error)
-        for first in range(TERMS + 1):
+            store(lines, count * stride + column, error)
+        for first in range(count + 1):
             for second in range(first + 1):
                 products = fill_floats8(0)
                 for column in range(0, columns - 7, 8):
@@ -43,19 +42,20 @@ def _correlate(terms: Terms, source: Plane, step: int, lines: NDArray[np.float32
 
 def fit_weights(terms: Terms, source: Plane, last: Weights, multiplier: float) -> Weights:
     """The cheapest of the last weights, the defaults and new ones. A bit is worth `multiplier` of squared error."""
-    sums, step = np.zeros((TERMS + 1, TERMS + 1)), 1 if source.size < 40_000 else 3
-    _correlate(terms, source, step, np.empty((TERMS + 1, terms.columns + 16), np.float32), sums)
+    count = len(last)
+    default, unit = DEFAULT_WEIGHTS[:count], 1 << COARSENESS[:count]
+    sums, step = np.zeros((count + 1, count + 1)), 1 if source.size < 40_000 else 3
+    _correlate(terms, source, step, np.empty((count + 1, terms.columns + 16), np.float32), sums)
     sums = (sums + np.tril(sums, -1).T) * (step / multiplier)
     gram, cross = sums[:-1, :-1] / (1 << 2 * WEIGHT_BITS), sums[:-1, -1] / (1 << WEIGHT_BITS)
 
     def cost(weights: Weights) -> float:
         return float(weights @ gram @ weights - 2 * cross @ weights)
 
-    options = [(cost(last), last), (cost(DEFAULT_WEIGHTS) + 2, DEFAULT_WEIGHTS)]
-    unit = 1 << COARSENESS
+    options = [(cost(last), last), (cost(default) + 2, default)]
     ridge = gram + np.diag(0.3 / unit**2 + 1e-6 * gram.diagonal())
-    ideal = np.linalg.solve(ridge, cross - gram @ DEFAULT_WEIGHTS)
-    if cost(DEFAULT_WEIGHTS + ideal) + 2 * TERMS < options[0][0]:
+    ideal = np.linalg.solve(ridge, cross - gram @ default)
+    if cost(default + ideal) + 2 * count < options[0][0]:
         # Rounds one weight at a time, and lets the others make up for it.
         inverse, limit = np.linalg.inv(ridge), MAX_WEIGHT // unit
         for term in np.argsort(gram.diagonal() * unit**2)[::-1]:
@@ -66,6 +66,6 @@ def fit_weights(terms: Terms, source: Plane, last: Weights, multiplier: float) -
             column = inverse[:, term] / inverse[term, term]
             ideal += column * (rounded - ideal[term])
             inverse -= np.outer(column, inverse[term])
-        new = DEFAULT_WEIGHTS + (np.rint(ideal / unit) * unit).astype(np.int32)
+        new = default + (np.rint(ideal / unit) * unit).astype(np.int32)
         options.append((cost(new) + weight_bits(new) + 4, new))
     return min(options, key=lambda option: option[0])[1]

@@ -27,6 +27,8 @@ class Compensated:
     """What coding added to the references' own luma predictions, moved along the same motion."""
     predicted: Picture
     """The predictor's picture."""
+    references: list[Reference]
+    geometry: Geometry
     tree: Fields
     motion: MotionField
     qp: int
@@ -91,7 +93,7 @@ def compensate_frame(
     ]
     picture, spread = zip(*planes, strict=True)
     older, _ = _compensate_plane([frame.prediction for frame in references], predicted[0], tree, field, (0, 0))
-    return Compensated(picture, spread, picture[0] - older, predicted, tree, field, qp, kind)
+    return Compensated(picture, spread, picture[0] - older, predicted, references, geometry, tree, field, qp, kind)
 
 
 def as_tuple(references: list[Plane]) -> tuple[Plane, ...]:

@@ -1,7 +1,7 @@
 """A linear correction of a plane, with weights that the encoder fits to each frame.
 
-Its terms are some given planes, the first of which is a network's suggestion; symmetric taps on the plane itself;
-and a gain and an offset, which follow fades.
+Its terms are symmetric taps on the plane itself; a gain and an offset, which follow fades; and some given planes, the
+first of which is a network's suggestion.
 """
 
 from collections.abc import Hashable, Sequence
@@ -19,17 +19,17 @@ from lfpcodec.coding.simd import Vector, clip, fill16, load16, store
 
 WEIGHT_BITS = 6
 MAX_WEIGHT = 127
-GIVEN = 4
 _TAPS = np.array([(0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0)])
-TERMS = GIVEN + len(_TAPS) + 2
+OWN_TERMS = len(_TAPS) + 2
+MAX_GIVEN = 8
 MARGIN = 2
 
 Weights = NDArray[np.int32]
-"""[TERMS], in 64ths."""
+"""One for each term, in 64ths."""
 
-DEFAULT_WEIGHTS: Weights = np.array([1 << WEIGHT_BITS] + [0] * (TERMS - 1), np.int32)
+DEFAULT_WEIGHTS: Weights = np.array([0] * OWN_TERMS + [1 << WEIGHT_BITS] + [0] * (MAX_GIVEN - 1), np.int32)
 
-COARSENESS = np.array([3] + [1] * (GIVEN - 1) + [0] * (TERMS - GIVEN), np.int32)
+COARSENESS = np.array([0] * OWN_TERMS + [3] + [1] * (MAX_GIVEN - 1), np.int32)
 """The low bits of each weight that are always zero."""
 
 _LENGTH_COUNTS = np.array([[6, 3, 3, 2, 1, 0.5, 0.25, 0.25]]) * (1 << 20) - 1
@@ -38,16 +38,16 @@ _LENGTH_COUNTS = np.array([[6, 3, 3, 2, 1, 0.5, 0.25, 0.25]]) * (1 << 20) - 1
 class Terms(NamedTuple):
     """The planes of a correction, each [rows + 2 * MARGIN, columns + 2 * MARGIN + 16] with repeated edges."""
 
-    planes: NDArray[np.int16]  # the plane to correct, then the GIVEN ones
+    planes: NDArray[np.int16]  # the plane to correct, then the given ones
     rows: int
     columns: int
 
 
 def gather_terms(plane: Plane, given: Sequence[Plane]) -> Terms:
-    """Lays out a plane and up to GIVEN planes of differences from it."""
+    """Lays out a plane and up to MAX_GIVEN planes of differences from it."""
     rows, columns = plane.shape
-    planes = np.zeros((1 + GIVEN, rows + 2 * MARGIN, columns + 2 * MARGIN + 16), np.int16)
-    for out, values in zip(planes, (plane, *given), strict=False):
+    planes = np.zeros((1 + len(given), rows + 2 * MARGIN, columns + 2 * MARGIN + 16), np.int16)
+    for out, values in zip(planes, (plane, *given), strict=True):
         out[MARGIN:-MARGIN, MARGIN : MARGIN + columns] = values
     own = planes[0]
     own[:, :MARGIN], own[:, MARGIN + columns :] = own[:, MARGIN, None], own[:, MARGIN + columns - 1, None]
@@ -59,12 +59,12 @@ def gather_terms(plane: Plane, given: Sequence[Plane]) -> Terms:
 def term_at(planes: NDArray[np.int16], term: int, at: int) -> Vector:
     """Sixteen samples of one term, from a flat position in the first plane."""
     _, height, stride = planes.shape
-    if term < GIVEN:
-        return load16(planes, (term + 1) * height * stride + at)
-    if term < TERMS - 2:
-        offset = _TAPS[term - GIVEN, 0] * stride + _TAPS[term - GIVEN, 1]
+    if term >= OWN_TERMS:
+        return load16(planes, (term - OWN_TERMS + 1) * height * stride + at)
+    if term < len(_TAPS):
+        offset = _TAPS[term, 0] * stride + _TAPS[term, 1]
         return (load16(planes, at + offset) + load16(planes, at - offset) - load16(planes, at) * 2) >> 1
-    return (load16(planes, at) - GREY) >> 2 if term == TERMS - 2 else fill16(GREY >> 3)
+    return (load16(planes, at) - GREY) >> 2 if term == len(_TAPS) else fill16(GREY >> 3)
 
 
 @kernel
@@ -73,7 +73,7 @@ def _correct(terms: Terms, weights: Weights, sums: NDArray[np.int32], out: Plane
         start = (row + MARGIN) * terms.planes.shape[2] + MARGIN
         for column in range(0, terms.columns, 16):
             store(sums, column, (load16(terms.planes, start + column) << WEIGHT_BITS) + (1 << WEIGHT_BITS >> 1))
-        for term in range(TERMS):
+        for term in range(len(weights)):
             if weights[term]:
                 for column in range(0, terms.columns, 16):
                     store(
@@ -92,16 +92,17 @@ def correct(terms: Terms, weights: Weights) -> Plane:
 
 def weight_bits(weights: Weights) -> float:
     """What sending new weights costs."""
-    lengths = bit_lengths((weights - DEFAULT_WEIGHTS) >> COARSENESS)
+    lengths = bit_lengths((weights - DEFAULT_WEIGHTS[: len(weights)]) >> COARSENESS[: len(weights)])
     return float((lengths + 24 - np.log2(_LENGTH_COUNTS[0, lengths])).sum())
 
 
 def code_weights(coder: RangeCoder, habits: Habits, context: Hashable, last: Weights, chosen: Weights) -> Weights:
     """Codes weights as the same as the `last` ones, as the defaults, or in full."""
-    way = 0 if np.array_equal(chosen, last) else 1 if np.array_equal(chosen, DEFAULT_WEIGHTS) else 2
+    default, coarseness = DEFAULT_WEIGHTS[: len(last)], COARSENESS[: len(last)]
+    way = 0 if np.array_equal(chosen, last) else 1 if np.array_equal(chosen, default) else 2
     way = habits.code(coder, "weights", context, way, range(3))
     if way < 2:
-        return (last, DEFAULT_WEIGHTS)[way]
-    changes = (chosen - DEFAULT_WEIGHTS) >> COARSENESS
-    lengths = coder.categorical(bit_lengths(changes), _LENGTH_COUNTS.repeat(TERMS, axis=0))
-    return DEFAULT_WEIGHTS + (coder.signed(changes, lengths) << COARSENESS)
+        return (last, default)[way]
+    changes = (chosen - default) >> coarseness
+    lengths = coder.categorical(bit_lengths(changes), _LENGTH_COUNTS.repeat(len(last), axis=0))
+    return default + (coder.signed(changes, lengths) << coarseness)

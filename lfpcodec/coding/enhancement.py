@@ -1,112 +1,78 @@
-"""Running a network that suggests a correction to a plane, such as the loop filter.
+"""Improving a plane with a network that blends hypotheses about it, as the loop filter does.
 
-The network works on 2x2 squares of samples. Its inputs and outputs are in fractions of the quantiser spacing, so
-one set of weights serves every QP and depth, and eight bits are enough.
+The network sees how far each hypothesis is from the plane, in quantiser spacings, so one set of weights serves every
+QP and depth. It gives only weights, so samples keep their full precision.
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lfpcodec.coding.blocks import load4
+from lfpcodec.coding.blending import PATCH, Stack, blend, distances, logarithm, repeat_edges
 from lfpcodec.coding.jit import kernel
-from lfpcodec.coding.picture import PEAK, Plane
+from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.quantiser import frame_spacing
-from lfpcodec.coding.simd import clip, load8, load16, shuffler, store
+from lfpcodec.coding.shrinkage import MARGIN
+from lfpcodec.coding.simd import clip, load16, store
 
-INPUT_PLANES, NOTES = 4, 8
-CHANNELS = 4 * INPUT_PLANES + NOTES
-INPUT_SCALES = np.array([8, 24, 24, 24])
-"""How many input units each plane has to a quantiser spacing."""
-OUTPUT_SCALE = 48
+Network = Callable[[NDArray[np.uint8]], Sequence[NDArray[np.uint8]]]
 
-Tensor = NDArray[np.uint8]
-"""[1, rows / 2, columns / 2, channels], with 128 for zero."""
-
-Network = Callable[[Tensor], Sequence[Tensor]]
-
-_left_square, _right_square = shuffler([0, 1, 4, 5]), shuffler([2, 3, 6, 7])
-_upper_row, _lower_row = _left_square, _right_square
+_DIRECTIONS = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
 
 
-@kernel
-def _blur_rows(plane: NDArray[np.int16], stride: int, out: NDArray[np.int16]) -> None:
-    """A triangle of seven taps, `stride` apart, over flat arrays."""
-    for at in range(0, len(out), 16):
-        sums = load16(plane, at + 3 * stride) * 4 + 8
-        for tap in range(3):
-            sums += (load16(plane, at + tap * stride) + load16(plane, at + (6 - tap) * stride)) * (tap + 1)
-        store(out, at, sums >> 4)
+class Candidates(NamedTuple):
+    """Hypotheses about a plane of this `shape`, widened, with the plane itself first; and a network's input."""
+
+    stack: Stack
+    features: NDArray[np.uint8]
+    shape: tuple[int, ...]
 
 
-def detail(plane: Plane) -> Plane:
-    """The plane less its local mean."""
-    rows, columns = plane.shape
-    stride = columns + 6 + -(columns + 6) % 16
-    padded = np.empty((rows + 7, stride), np.int16)
-    padded[3 : rows + 3, 3 : columns + 3] = plane
-    padded[3 : rows + 3, :3], padded[3 : rows + 3, columns + 3 :] = plane[:, :1], plane[:, -1:]
-    padded[:3], padded[rows + 3 :] = padded[3], padded[rows + 2]
-    _blur_rows(padded.ravel(), 1, padded[:-1].ravel())
-    _blur_rows(padded.ravel(), stride, padded[:rows].ravel())
-    return plane - padded[:rows, :columns]
+def widened(shape: tuple[int, ...]) -> tuple[int, int]:
+    """A plane's shape in a stack."""
+    return shape[0], shape[1] + -shape[1] % 16
+
+
+def frame_plane(plane: Plane) -> Plane:
+    """The plane widened, and with a margin all round."""
+    rows, columns = widened(plane.shape)
+    return repeat_edges(plane, (rows + 2 * MARGIN, columns + 2 * MARGIN), MARGIN)
 
 
 @kernel
-def _pack(planes: tuple[Plane, ...], scales: NDArray[np.int64], notes: NDArray[np.int8], out: Tensor) -> None:
-    rows, columns = planes[0].shape
-    for row in range(rows // 2):
-        for index in range(INPUT_PLANES):
-            plane, scale = planes[index], scales[index]
-            for column in range(0, columns, 4):
-                at, to = 2 * row * columns + column, (row * columns + column) // 2 * CHANNELS + 4 * index
-                upper = clip((load4(plane, at) * scale + (257 << 13)) >> 14, 0, 255)
-                lower = clip((load4(plane, at + columns) * scale + (257 << 13)) >> 14, 0, 255)
-                store(out, to, _left_square(upper, lower))
-                store(out, to + CHANNELS, _right_square(upper, lower))
-        for column in range(columns // 2):
-            store(out[0, row, column], 4 * INPUT_PLANES, load8(notes[row // 2, column // 2], 0) + 128)
-            out[0, row, column, CHANNELS - 1] = 128 + notes[row // 2, column // 2, NOTES - 1] * (1 - (column & 1))
-            out[0, row, column, CHANNELS - 2] = 128 + notes[row // 2, column // 2, NOTES - 2] * (1 - (row & 1))
+def smooth(framed: Plane, limit: int, base: Plane, out: Stack) -> None:
+    """Adds to `base` what a blur along each direction adds to a framed plane, with differences kept to `limit`."""
+    count, rows, columns = out.shape
+    stride = framed.shape[1]
+    for index in range(count):
+        step = _DIRECTIONS[index, 0] * stride + _DIRECTIONS[index, 1]
+        for row in range(rows):
+            for column in range(0, columns, 16):
+                at, to = (row + MARGIN) * stride + MARGIN + column, row * columns + column
+                here = load16(framed, at)
+                sums = clip(load16(framed, at - step) - here, -limit, limit)
+                sums += clip(load16(framed, at + step) - here, -limit, limit)
+                store(out, index * base.size + to, load16(base, to) + ((sums + 2) >> 2))
 
 
-@kernel
-def _unpack(tensor: Tensor, scale: int, out: Plane) -> None:
-    rows, columns = out.shape
-    for row in range(0, rows, 2):
-        for column in range(0, columns, 4):
-            at = row * columns + 2 * column
-            left = clip(((load4(tensor, at) - 128) * scale + 128) >> 8, -PEAK, PEAK)
-            right = clip(((load4(tensor, at + 4) - 128) * scale + 128) >> 8, -PEAK, PEAK)
-            store(out, row * columns + column, _upper_row(left, right))
-            store(out, (row + 1) * columns + column, _lower_row(left, right))
+def describe(
+    pairs: Sequence[tuple[Stack, Plane]], notes: Sequence[ArrayLike], qp: int, shape: tuple[int, ...]
+) -> NDArray[np.uint8]:
+    """A network's input: the distances of each stack from its plane, the QP, and small signed notes on each patch."""
+    floor = (frame_spacing(qp) ** 2 >> 14) + 1  # a distance of a 64th of the spacing
+    parts = [logarithm(distances(stack, plane) + floor, 3) for stack, plane in pairs]
+    energies = np.concatenate(parts, axis=2) + (80 - logarithm(np.array([floor]), 3))
+    rows, columns, count = energies.shape
+    features = np.full((rows, columns, count + 1 + len(notes)), 128, np.uint8)
+    features[..., :count] = np.minimum(energies, 255)
+    for channel, note in enumerate((2 * (qp - 30), *notes), count):
+        features[:, : shape[1] // PATCH, channel] = np.add(note, 128, dtype=np.int16)
+    return features
 
 
-def network_input(plane: Plane, others: Sequence[Plane], notes: Sequence[ArrayLike], qp: int) -> Tensor:
-    """Packs a plane's detail, three planes of differences, and notes about each 4x4 cell.
-
-    There are NOTES - 1 small signed notes after the QP. The last two mark a cell's top and left edges, and
-    only reach the squares along that edge.
-    """
-    rows, columns = plane.shape
-    cells = np.empty((rows // 4, columns // 4, NOTES), np.int8)
-    for index, note in enumerate((qp - 30, *notes)):
-        cells[..., index] = note
-    tensor = np.empty((1, rows // 2, columns // 2, CHANNELS), np.uint8)
-    _pack((detail(plane), *others), (INPUT_SCALES << 14) // frame_spacing(qp), cells, tensor)
-    return tensor
-
-
-def suggestion(network: Network, tensor: Tensor, qp: int) -> Plane:
-    """The correction that the network suggests, in working units."""
-    out = np.empty((2 * tensor.shape[1], 2 * tensor.shape[2]), np.int16)
-    _unpack(network(tensor)[0], (frame_spacing(qp) << 8) // OUTPUT_SCALE, out)
-    return out
-
-
-def wanted_output(correction: Plane, qp: int) -> NDArray[np.float16]:
-    """[rows / 2, columns / 2, 4]: the output, less its zero point, that would suggest exactly this correction."""
-    rows, columns = correction.shape
-    squares = correction.reshape(rows // 2, 2, columns // 2, 2).swapaxes(1, 2).reshape(rows // 2, columns // 2, 4)
-    return (squares * np.float32(OUTPUT_SCALE / frame_spacing(qp))).astype(np.float16)
+def enhance(network: Network, candidates: Candidates) -> Plane:
+    """The network's blend of the hypotheses."""
+    (codes,) = network(candidates.features[None])
+    return blend([candidates.stack], ((0, 0),), codes[0])[0][:, : candidates.shape[1]]

@@ -8,8 +8,7 @@ Preset = Literal["fast", "medium", "slow"]
 MAX_REORDER = 32
 """No frame is coded this many frames or more ahead of the next one to show."""
 
-SYNTAX = "syntax"
-FILTERS: dict[Preset, str] = {"fast": "filter-small", "medium": "filter", "slow": "filter"}
+SYNTAX, FILTER = "syntax", "filter"
 """The names of lossy coding's shipped models."""
 
 
@@ -28,5 +27,5 @@ class CodingParameters:
     def shared_models(self) -> tuple[str, ...]:
         """The names of the shipped models that these parameters need besides the predictor's."""
         if self.max_error is None:
-            return SYNTAX, FILTERS[self.preset]
+            return SYNTAX, FILTER
         return ()

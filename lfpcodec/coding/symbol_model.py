@@ -48,14 +48,11 @@ Features = NDArray[np.uint8]
 """[symbols, features]"""
 
 
-class Recorder(Protocol):
-    """Collects training data, by the name of the model that sees it."""
+class SymbolRecorder(Protocol):
+    """Collects training data."""
 
     def add_symbols(self, name: str, features: Features, symbols: Symbols) -> None:
-        """Takes contexts with their symbols."""
-
-    def add_input(self, name: str, tensor: NDArray[np.uint8]) -> None:
-        """Takes a network's input."""
+        """Takes a model's contexts, with their symbols."""
 
 
 _shorts32 = loader(32)
@@ -189,7 +186,12 @@ class SymbolModel:
     """
 
     def __init__(
-        self, name: str, features: int, alphabet: int, tables: Mapping[str, NDArray[Any]], recorder: Recorder | None
+        self,
+        name: str,
+        features: int,
+        alphabet: int,
+        tables: Mapping[str, NDArray[Any]],
+        recorder: SymbolRecorder | None,
     ) -> None:
         self._name, self._recorder = name, recorder
         lanes = -(-alphabet // 8) * 8

@@ -10,7 +10,7 @@ from lfpcodec.coding.intra import MODES
 from lfpcodec.coding.motion import CANDIDATES, DOUBLE, LENGTHS, MAX_REFERENCES, MOTION_FIELDS
 from lfpcodec.coding.quadtree import feature_count
 from lfpcodec.coding.residual import QP_OFFSETS, RESIDUAL_FIELDS
-from lfpcodec.coding.symbol_model import Recorder, SymbolModel
+from lfpcodec.coding.symbol_model import SymbolModel, SymbolRecorder
 from lfpcodec.coding.transform import KINDS
 
 _MOTION, _RESIDUAL = feature_count(MOTION_FIELDS), feature_count(RESIDUAL_FIELDS)
@@ -33,6 +33,6 @@ SHAPES = {
 """Each model's number of features and of symbols."""
 
 
-def start_models(tables: Mapping[str, NDArray[Any]], recorder: Recorder | None) -> dict[str, SymbolModel]:
+def start_models(tables: Mapping[str, NDArray[Any]], recorder: SymbolRecorder | None) -> dict[str, SymbolModel]:
     """The models as they are at a key frame."""
     return {name: SymbolModel(name, *shape, tables, recorder) for name, shape in SHAPES.items()}

@@ -4,22 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
+    from lfpcodec.coding.compensation import Compensated
+    from lfpcodec.coding.enhancement import Candidates
     from lfpcodec.coding.parameters import CodingParameters
-    from lfpcodec.coding.symbol_model import Recorder
+    from lfpcodec.coding.symbol_model import SymbolRecorder
     from lfpcodec.inference.model import Model
     from lfpcodec.predictors.base import Predictor
     from lfpcodec.video.geometry import Geometry
 
+    class Recorder(SymbolRecorder, Protocol):
+        """Collects what the learned tools see, to train them on."""
+
+        def add_filtered(self, number: int, candidates: Candidates, qp: int) -> None:
+            """Takes the loop filter's view of a plane."""
+
+        def add_compensated(self, moved: Compensated) -> None:
+            """Takes what the predictor may refine."""
+
 
 @dataclass(frozen=True)
 class Toolkit:
-    """`models` holds each of `parameters.shared_models`. `threads` never changes a result.
-
-    Training sets `recorder` to collect what the symbol models see.
-    """
+    """`models` holds each of `parameters.shared_models`. `threads` never changes a result."""
 
     geometry: Geometry
     parameters: CodingParameters

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from lfpcodec.coding.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.coding.picture import Picture
@@ -28,9 +30,12 @@ class PredictorState(ABC):
     def predict(self, index: int) -> Picture:
         """Predicts a frame from those observed so far."""
 
-    def refine(self, compensated: Compensated) -> Picture:
-        """Improves the frame's motion-compensated prediction. Only called if the predictor `uses_motion`."""
-        return compensated.picture
+    def refine(self, compensated: Compensated) -> Sequence[Picture]:
+        """Improves the frame's motion-compensated prediction. Only called if the predictor `uses_motion`.
+
+        The first picture replaces it. The encoder may mix in up to four more.
+        """
+        return ()
 
 
 class Predictor(ABC):

@@ -13,6 +13,8 @@ from lfpcodec.errors import LfpError, ModelError
 from lfpcodec.predictors.base import Predictor, PredictorState
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from lfpcodec.coding.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.video.geometry import Geometry
@@ -53,9 +55,12 @@ class _GuardedState(PredictorState):
         with plugin_errors(self._name):
             return self._checked(self._state.predict(index))
 
-    def refine(self, compensated: Compensated) -> Picture:
+    def refine(self, compensated: Compensated) -> Sequence[Picture]:
         with plugin_errors(self._name):
-            return self._checked(self._state.refine(compensated))
+            pictures = [*map(self._checked, self._state.refine(compensated))]
+        if len(pictures) > 5:
+            raise ModelError(f"predictor {self._name!r} may refine a frame into 5 pictures at most")
+        return pictures
 
     def _checked(self, picture: Picture) -> Picture:
         if tuple(plane.shape for plane in picture) != self._shapes or any(p.dtype.kind not in "iu" for p in picture):
