@@ -92,7 +92,7 @@ class _Run:
         assert self._rate
         toolkit = replace(self._toolkit, parameters=replace(self._toolkit.parameters, preset="fast"))
         for coded in LossySegment(toolkit, _REHEARSAL_QP, self._in_order).code(self._held[:_REHEARSED]):
-            self._rate.learn(coded.index, coded.layer, _REHEARSAL_QP, 7 * len(coded.payload))
+            self._rate.learn(coded.index, coded.layer, _REHEARSAL_QP, 8 * len(coded.payload))
         self._rehearsal = 0
 
     def _new_segment(self) -> LossySegment | LosslessSegment:
