@@ -19,13 +19,13 @@ from lfpcodec.training.architectures import Clstm, Crnn, Fcnn
 from lfpcodec.training.batches import SequencePool
 from lfpcodec.training.clips import Clip, is_held_out, load_clips, split
 from lfpcodec.training.frame_network import Unrolled
+from lfpcodec.training.frame_trainer import FrameTrainer
 from lfpcodec.training.losses import LOSSES
 from lfpcodec.training.packaging import package
 from lfpcodec.training.recipes import RECIPES, TrainingSettings
 from lfpcodec.training.run import train
 from lfpcodec.training.schedule import Progress, rate_factor
 from lfpcodec.training.sequences import moving_sequence, normalise
-from lfpcodec.training.trainer import Trainer
 from lfpcodec.training.weights import load_tensors
 
 CPU = torch.device("cpu")
@@ -108,7 +108,7 @@ def test_the_fast_recipe_learns_to_beat_copying(settings):
     train(replace(settings, steps=250, tuning=0.1, batch=6, channels=16, rate=0.01))
     last = log_of(settings)[-1]
     assert last["phase"] == "integer"
-    assert last["psnr"] > last["copy_psnr"] + 1
+    assert last["validation"]["predicted"] > last["validation"]["copied"] + 1
 
 
 def test_a_seed_fixes_the_model(settings):
@@ -152,11 +152,11 @@ def test_a_killed_run_resumes(settings):
 
 def test_a_snapshot_restores_the_optimisers_and_the_rounding():
     recipe, clips = replace(RECIPES["fast"], batch=2, size=8), [Clip("a", panning())]
-    first, second = (Trainer(Crnn(4, 1), recipe, clips, [0], CPU) for _ in range(2))
+    first, second = (FrameTrainer(Crnn(4, 1), recipe, clips, [0], CPU) for _ in range(2))
     first.start_rounding()
     first.update(1)
     second.restore(first.snapshot())
-    assert second.unrolled.rounding.formats == first.unrolled.rounding.formats
+    assert second.quantised[0].formats == first.quantised[0].formats != []
     torch.testing.assert_close(second.snapshot(), first.snapshot())
     assert len(first.snapshot()) > 10
 
@@ -170,7 +170,7 @@ def test_two_processes_train_one_model(settings):
         "update = Trainer.update\n"
         "def spy(self, factor):\n"
         "    result = update(self, factor)\n"
-        "    weights = torch.nn.utils.parameters_to_vector(p.contiguous() for p in self.unrolled.parameters())\n"
+        "    weights = torch.nn.utils.parameters_to_vector(p.contiguous() for p in self.network.parameters())\n"
         "    torch.save((weights, self._pool._sequences[0][0]), 'rank' + os.environ['RANK'])\n"
         "    return result\n"
         "Trainer.update = spy\n"
@@ -203,6 +203,9 @@ def test_two_processes_train_one_model(settings):
         ({"recipe": "stateful", "patch": None}, "97 frames of 184x184"),
         ({"resume": True}, "to resume from"),
         ({"init": "missing.lfpm"}, "no such file"),
+        ({"recipe": "flow"}, "can't train crnn"),
+        ({"architecture": "flow", "recipe": "fast"}, "can't train flow"),
+        ({"architecture": "flow"}, "multiple of 16"),
         ({"device": "tpu"}, "cpu or cuda"),
         ({"recipe": "fcnn", "architecture": "crnn", "rate": 1e30}, "diverged"),
     ],

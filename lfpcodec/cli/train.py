@@ -15,11 +15,14 @@ from lfpcodec.training.recipes import Loss, RecipeName, TrainingSettings
 
 def train(
     architecture: Annotated[
-        str, Argument(metavar="ARCH", help="crnn, clstm, crnn-stateless, clstm-stateless, fcnn, or a plugin's name.")
+        str,
+        Argument(metavar="ARCH", help="flow, crnn, clstm, crnn-stateless, clstm-stateless, fcnn, or a plugin."),
     ],
     data: Annotated[Path, Argument(metavar="DATA", help="A folder of videos.")],
     out: Annotated[Path, Option(help="The model file to write. Float weights and a log go beside it.")],
-    recipe: Annotated[RecipeName | None, Option(help="By default fast; the last three are the paper's.")] = None,
+    recipe: Annotated[
+        RecipeName | None, Option(help="By default fast. The paper's are stateful, stateless and fcnn.")
+    ] = None,
     loss: Annotated[Loss | None, Option(help="By default rate in the fast recipes, and otherwise mse.")] = None,
     minutes: Annotated[float | None, Option(help="A time budget. With no budget given, it is 60.")] = None,
     steps: Annotated[int | None, Option(help="A budget of updates.")] = None,
@@ -53,6 +56,6 @@ def train(
 
 def _show(entry: Mapping[str, Any]) -> None:
     line = "{seconds:6.0f} s  {phase:7}  step {step}  frames {frames}  loss {loss:.4g}".format_map(entry)
-    if "psnr" in entry:
-        line += "  validation {psnr:.2f} dB (copying {copy_psnr:.2f} dB)".format_map(entry)
+    if figures := entry.get("validation"):
+        line += "  validation: " + ", ".join(f"{name} {figure:.2f} dB" for name, figure in figures.items())
     say(line)

@@ -9,6 +9,7 @@ from lfpcodec.coding.estimation import CELL, Field
 from lfpcodec.coding.parameters import Preset
 from lfpcodec.coding.picture import Plane
 from lfpcodec.predictors import flow_hypotheses as shared
+from lfpcodec.predictors.flow import BLENDS
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses, Map, warp_overlapped
 from lfpcodec.predictors.flow_motion import WHOLE, carried, choose, dominant, look_up, polished, scaled, thrown
 from lfpcodec.predictors.flow_planes import FINE_BITS, PATCH, Stack, mix, warp_densely
@@ -26,14 +27,16 @@ class Form(NamedTuple):
     frames: int
     span: int
     hypotheses: int
-    features: int
 
 
 FORMS: dict[Preset, Form] = {
-    "fast": Form(cell=CELL, steps=0, frames=1, span=1, hypotheses=1, features=0),
-    "medium": Form(cell=CELL, steps=1, frames=1, span=2, hypotheses=8, features=32),
-    "slow": Form(cell=PATCH, steps=3, frames=4, span=6, hypotheses=16, features=60),
+    "fast": Form(cell=CELL, steps=0, frames=1, span=1, hypotheses=1),
+    "medium": Form(cell=CELL, steps=1, frames=1, span=2, hypotheses=BLENDS["ahead_medium"].hypotheses),
+    "slow": Form(cell=PATCH, steps=3, frames=4, span=6, hypotheses=BLENDS["ahead_slow"].hypotheses),
 }
+
+ALIGNED_OLDER = 9
+"""Which of the slow form's hypotheses is the frame before the latest."""
 
 
 class _Link(NamedTuple):
@@ -58,7 +61,7 @@ class ErrorRecord:
         energies = shared.distances(luma, luma[0])
         self._pending = luma, energies
         if self._errors is None or self._agreement is None or self._overall is None:
-            return [shared.energy_feature(energies), np.zeros_like(energies)], [0] * len(luma)
+            return [shared.energy_feature(energies), np.zeros_like(energies)], [0] * (len(luma) - 1)
         rows, columns = field.shape[:2]
         steps = (field + (PATCH << FINE_BITS >> 1)) // (PATCH << FINE_BITS)
         origins = (steps[..., 0] + np.arange(rows)[:, None]).clip(0, rows - 1) * columns
@@ -67,7 +70,7 @@ class ErrorRecord:
         self._agreement = self._agreement.reshape(rows * columns, -1).take(origins, axis=0)
         scores = _scores(self._errors, self._agreement)
         scores[..., 0] = shared.energy_feature(self._errors[..., 0])
-        return [shared.energy_feature(energies), scores], self._overall.tolist()
+        return [shared.energy_feature(energies), scores], self._overall[1:].tolist()
 
     def update(self, truth: Plane) -> None:
         """Takes the frame that was last guessed at."""
@@ -106,6 +109,12 @@ class Extrapolation:
     def has_motion(self) -> bool:
         return bool(self._links)
 
+    @property
+    def recent(self) -> list[Frame]:
+        """The last frames, newest first. The first frame stands in for those before it."""
+        frames = [self.latest, *(link.frame for link in self._links)]
+        return frames + frames[-1:] * (self._form.frames - len(frames))
+
     def advance(self, frame: Frame) -> None:
         """Takes a frame that is later than `latest`."""
         form, previous, gap = self._form, self.latest, frame.index - self.latest.index
@@ -124,31 +133,36 @@ class Extrapolation:
 
     def main_guess(self, index: int) -> list[Plane]:
         """The latest frame, moved on at the same velocity."""
-        field = carried(scaled(self._links[0].field, index - self.latest.index, self._links[0].gap), CELL, WHOLE)
+        cell, link = self._form.cell, self._links[0]
+        field = carried(scaled(link.field, index - self.latest.index, link.gap), cell, WHOLE)
         chroma = [warp_densely(source, field) for source in self.latest.sources[1:]]
-        return [warp_overlapped(self.latest.planes[0], field), *chroma]
+        return [warp_overlapped(self.latest.planes[0], _over_cells(field, cell)), *chroma]
 
-    def hypotheses(self, index: int) -> Hypotheses:
-        """In order: the main guess; the latest frame with layers thrown over each other, at the earlier velocity and
-        standing still; the aligned mean; the slow form's further guesses; and blurs of the main guess."""
-        form, latest, link, distance = self._form, self.latest, self._links[0], index - self.latest.index
-        motion = scaled(link.field, distance, link.gap)
+    def hypotheses(self) -> Hypotheses:
+        """Guesses at the very next frame.
+
+        In order: the main guess; the latest frame with layers thrown over each other, at the earlier velocity and
+        standing still; the aligned mean; the slow form's further guesses; and blurs of the main guess.
+        """
+        form, latest, link = self._form, self.latest, self._links[0]
+        motion = scaled(link.field, 1, link.gap)
         field = carried(motion, form.cell, WHOLE)
         layered = thrown(motion, form.cell, WHOLE)
-        steady = carried(scaled(self._earlier_velocity, distance, link.gap), form.cell, WHOLE)
+        steady = carried(scaled(self._earlier_velocity, 1, link.gap), form.cell, WHOLE)
         paths = [(latest, layered), (latest, steady), (latest, None), (self._aligned_mean, field)]
         hints: list[Map | int] = [
             shared.length_feature(field),
+            shared.divergence_feature(field, 1),
             shared.length_feature(field - steady),
             shared.length_feature(field - layered),
             shared.length_feature(field - dominant(field)),
             shared.outside_feature(field, form.cell),
             shared.phase_feature(field),
-            shared.count_feature(distance),
+            shared.length_feature(dominant(field)),
             shared.count_feature(min(self._count, 8)),
         ]
         if form.frames > 1:
-            further = self._further_paths(field, distance)
+            further = self._further_paths(field)
             paths += [(self._still_mean, None), *further]
             hints += [shared.phase_feature(path) for _, path in further[-3:]]
             hints.append(shared.length_feature(field - further[1][1]))
@@ -164,11 +178,11 @@ class Extrapolation:
                 else:
                     warp_densely(frame.sources[number], path, plane)
             shared.add_blurs(stack, len(stack) - 1 - len(paths))
-        self._guessed = index
+        self._guessed = latest.index + 1
         maps, overall = self._record.features(stacks[0], shared.to_patches(field, form.cell))
         return Hypotheses(stacks, shared.pack_features(maps, [*overall, *hints], form.cell))
 
-    def _further_paths(self, field: Field, distance: int) -> list[tuple[Frame, Field]]:
+    def _further_paths(self, field: Field) -> list[tuple[Frame, Field]]:
         """The latest frame along the field, at the velocity before last and along smooth motion; then older frames.
 
         The velocity before last is right for motion with a period of two, as in video that was once interlaced.
@@ -178,11 +192,11 @@ class Extrapolation:
         for number, link in enumerate(links):
             step = look_up(link.field, path, cell)
             if number == 1:
-                before_last = scaled(step, distance, link.gap)
+                before_last = scaled(step, 1, link.gap)
             path = path + step
             older.append((link.frame, path))
         older += older[-1:] * (self._form.frames - 1 - len(older))
-        smooth = carried(scaled(self._smooth_motion, distance, links[0].gap), CELL, WHOLE)
+        smooth = carried(scaled(self._smooth_motion, 1, links[0].gap), CELL, WHOLE)
         return [(self.latest, field), (self.latest, before_last), (self.latest, smooth), *older]
 
     def _estimate(self, frame: Frame) -> Field:

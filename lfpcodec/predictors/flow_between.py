@@ -5,12 +5,10 @@ import numpy as np
 from lfpcodec.coding.estimation import CELL, Field
 from lfpcodec.coding.picture import Plane
 from lfpcodec.predictors import flow_hypotheses as shared
+from lfpcodec.predictors.flow import BLENDS
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses, warp_overlapped
 from lfpcodec.predictors.flow_motion import WHOLE, carried, choose, dominant, polished, scaled, thrown
 from lfpcodec.predictors.flow_planes import mix, warp_densely
-
-HYPOTHESES = 10
-FEATURES = 20
 
 
 class Interpolation:
@@ -38,7 +36,7 @@ class Interpolation:
         """In order: the main guess, its earlier half, each frame warped densely, each frame along the dominant
         motion, the two frames mixed where they stand, and three blurs of the main guess."""
         earlier, later, share = self._earlier, self._later, self._share
-        stacks = earlier.new_stacks(HYPOTHESES)
+        stacks = earlier.new_stacks(BLENDS["between"].hypotheses)
         luma = stacks[0]
         back, forth = self._split(self._field)
         warp_densely(earlier.sources[0], back, luma[2])
@@ -59,7 +57,9 @@ class Interpolation:
 
         energies = shared.distances(luma[1:], luma[0])
         pairs = [shared.distances(luma[first : first + 1], luma[first + 1]) for first in (2, 4)]
+        pairs.append(shared.distances(luma[2:4], luma[-1]))  # which frame has more detail
         hints = [
+            *(shared.divergence_feature(field, reach) for reach in (1, 3)),
             shared.length_feature(field),
             shared.length_feature(field - self._background),
             shared.length_feature(field - self._field),

@@ -95,6 +95,15 @@ def phase_feature(field: Field) -> Map:
     return ((parts[..., 0] + parts[..., 1]) >> 1) - 64
 
 
+def divergence_feature(field: Field, reach: int) -> Map:
+    """Whether vectors `reach` cells to each side draw together or apart: where one layer covers or bares another."""
+    rows, columns = (np.arange(side) for side in field.shape[:2])
+    y, x = field[..., 0], field[..., 1]
+    spread = y.take(rows + reach, 0, mode="clip") - y.take(rows - reach, 0, mode="clip")
+    spread += x.take(columns + reach, 1, mode="clip") - x.take(columns - reach, 1, mode="clip")
+    return np.where(spread < 0, -1, 1).astype(np.int32) * (logarithm(np.abs(spread) + 128, 4) - 112)
+
+
 def count_feature(count: int) -> int:
     return int(logarithm(np.array([count]), 5)[0]) - 64
 

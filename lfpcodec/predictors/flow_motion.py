@@ -160,7 +160,7 @@ def _set_up(
 ) -> None:
     """Solves each cell's equations for its vector, as a function of its four neighbours' vectors.
 
-    `terms` gets the neighbours' weights (4), the inverse matrix with 30 fraction bits (3), and the pull of the data (2).
+    `terms` gets the neighbours' weights (4), the inverse matrix with 30 fraction bits (3), and the data's pull (2).
     """
     rows, columns = field.shape[0], field.shape[1]
     patches = sums.shape[1] // rows
@@ -182,8 +182,8 @@ def _set_up(
                     data[index] += sums[index, 2 * row + 1, 2 * column + 1]
             y, x = start[row, column, 0], start[row, column, 1]
             top, left = row * cell + cell // 2 + ((y * share) >> 16), column * cell + cell // 2 + ((x * share) >> 16)
-            seen = 0 < min(top, top - (y >> 8)) and max(top, top - (y >> 8)) < rows * cell
-            seen &= 0 < min(left, left - (x >> 8)) and max(left, left - (x >> 8)) < columns * cell
+            seen = min(top, top - (y >> 8)) > 0 and max(top, top - (y >> 8)) < rows * cell
+            seen &= min(left, left - (x >> 8)) > 0 and max(left, left - (x >> 8)) < columns * cell
             trust = (1 << 20) // (data[5] // (cell * cell) + 16) if seen else 0  # 16 / the error's variance
             yy, xy, xx = (data[0] * trust) >> 16, (data[1] * trust) >> 16, (data[2] * trust) >> 16
             term[7] = yy * y + xy * x + ((data[3] * trust * 3) >> 10)

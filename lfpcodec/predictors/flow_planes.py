@@ -106,7 +106,11 @@ def _warp(framed: Plane, field: Field, down: int, across: int, out: Plane) -> No
                     second += load16(framed, at + stride) * weight
                     third += load16(framed, at + 2 * stride) * weight
                     fourth += load16(framed, at + 3 * stride) * weight
-                store(by_column, 64 * block, _interleave_pairs(_interleave(first, second), _interleave(third, fourth)) >> 8)
+                store(
+                    by_column,
+                    64 * block,
+                    _interleave_pairs(_interleave(first, second), _interleave(third, fourth)) >> 8,
+                )
                 phases[block] = x
             for block in range(4):
                 sums = fill16(128)

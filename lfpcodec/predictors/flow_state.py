@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from lfpcodec.coding.parameters import MAX_REORDER
 from lfpcodec.predictors.base import PredictorState
-from lfpcodec.predictors.flow_ahead import FORMS, Extrapolation
+from lfpcodec.predictors.flow_adaptation import Adaptation
+from lfpcodec.predictors.flow_ahead import ALIGNED_OLDER, FORMS, Extrapolation
 from lfpcodec.predictors.flow_between import Interpolation
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses
 from lfpcodec.predictors.flow_planes import blend, repeat_edges
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.coding.picture import Picture, Plane
     from lfpcodec.inference.model import Model
     from lfpcodec.video.geometry import Geometry
 
+Result = TypeVar("Result")
+
 
 class FlowState(PredictorState):
-    def __init__(self, geometry: Geometry, preset: Preset, model: Model | None, threads: int) -> None:
+    def __init__(self, geometry: Geometry, preset: Preset, model: Model, threads: int) -> None:
         self._geometry, self._preset, self._model, self._threads = geometry, preset, model, threads
         multiple = 16 << max(across for _, across in geometry.subsampling)
         rows, columns = geometry.height + -geometry.height % 16, geometry.width + -geometry.width % multiple
         self._shapes = [(rows >> down, columns >> across) for down, across in geometry.subsampling]
         self._ahead: Extrapolation | None = None
+        self._corrected: int | None = None
+        """The frame that the adaptations last guessed at."""
         self._gaps: list[tuple[Frame, Frame]] = []
         """The observed frames on each side of each run of frames that are yet to come."""
 
@@ -40,7 +47,9 @@ class FlowState(PredictorState):
             self._ahead = Extrapolation(frame, FORMS[self._preset])
         elif index > self._ahead.latest.index:
             self._gaps.append((self._ahead.latest, frame))
-            self._ahead.advance(frame)
+            adaptations = self._adaptations if index == self._corrected else []
+            lessons = [partial(adaptation.learn, plane) for adaptation, plane in zip(adaptations, planes, strict=False)]
+            self._together([partial(self._ahead.advance, frame), *lessons])
         elif gap := self._gap_around(index):
             self._gaps.remove(gap)
             self._gaps += [(gap[0], frame), (frame, gap[1])]
@@ -48,7 +57,7 @@ class FlowState(PredictorState):
         self._gaps = [gap for gap in self._gaps if gap[1].index > max(gap[0].index + 1, oldest)]
 
     def predict(self, index: int) -> Picture:
-        ahead, learned = self._ahead, self._preset != "fast" and self._model is not None
+        ahead, learned = self._ahead, self._preset != "fast"
         if ahead is None:
             raise ValueError("observe the key frame before predicting")
         planes: Sequence[Plane]
@@ -57,18 +66,40 @@ class FlowState(PredictorState):
             planes = self._blend("between", between.hypotheses()) if learned else between.main_guess()
         elif index <= ahead.latest.index or not ahead.has_motion:
             planes = ahead.latest.planes
-        elif self._preset == "fast":
-            planes = ahead.main_guess(index)
+        elif learned and index == ahead.latest.index + 1:
+            planes = self._next_frame(ahead)
         else:
-            planes = self._blend(f"ahead_{self._preset}", ahead.hypotheses(index))
+            planes = ahead.main_guess(index)
         pairs = zip(planes, self._geometry.shapes, strict=True)
         return tuple(np.ascontiguousarray(plane[:rows, :columns]) for plane, (rows, columns) in pairs)
+
+    @cached_property
+    def _adaptations(self) -> list[Adaptation]:
+        return [Adaptation(shape) for shape in self._shapes]
+
+    def _next_frame(self, ahead: Extrapolation) -> list[Plane]:
+        hypotheses = ahead.hypotheses()
+        blended = self._blend(f"ahead_{self._preset}", hypotheses)
+        if self._preset != "slow":
+            return blended
+        self._corrected = ahead.latest.index + 1
+        recent = zip(*(frame.planes for frame in ahead.recent), strict=True)
+        planes = zip(self._adaptations, blended, hypotheses.stacks, recent, strict=True)
+        return self._together(
+            [partial(fits.correct, plane, stack, stack[ALIGNED_OLDER], last) for fits, plane, stack, last in planes]
+        )
 
     def _gap_around(self, index: int) -> tuple[Frame, Frame] | None:
         return next((gap for gap in self._gaps if gap[0].index < index < gap[1].index), None)
 
     def _blend(self, network: str, hypotheses: Hypotheses) -> list[Plane]:
-        if self._model is None:
-            return [stack[0] for stack in hypotheses.stacks]
         (codes,) = self._model.executor(network, self._threads)(hypotheses.features[None])
         return blend(hypotheses.stacks, self._geometry.subsampling, codes[0])
+
+    def _together(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Runs tasks that share nothing that they change. The first is the longest."""
+        if self._threads == 1 or len(tasks) == 1:
+            return [task() for task in tasks]
+        with ThreadPoolExecutor(self._threads - 1) as pool:
+            others = [pool.submit(task) for task in tasks[1:]]
+            return [tasks[0](), *(other.result() for other in others)]

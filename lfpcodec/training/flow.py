@@ -2,72 +2,149 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lfpcodec.coding.picture import GREY
+from lfpcodec.errors import InputError
+from lfpcodec.inference.model import Model
+from lfpcodec.predictors.flow import BLENDS
 from lfpcodec.predictors.flow_planes import PATCH, WEIGHT_BITS
-from lfpcodec.training.flow_examples import SCORED_ROWS, SIZE, Examples
+from lfpcodec.training.clips import Clip
+from lfpcodec.training.export import export
+from lfpcodec.training.flow_examples import LEAST_FRAMES, ExamplePool, Examples, scored_rows
 from lfpcodec.training.layers import Conv, ResidualBlock
-from lfpcodec.training.optimiser import Muon
+from lfpcodec.training.losses import LOSSES
 from lfpcodec.training.quantised import Quantised
+from lfpcodec.training.recipes import Recipe
 from lfpcodec.training.rounding import Format
+from lfpcodec.training.trainer import Trainer
+from lfpcodec.training.validation import psnr
+from lfpcodec.training.weights import load_tensors
 
 FEATURE_BITS = 5
-BATCH = 16
-_FLOAT_SHARE = 0.93
-_ERROR_FLOOR = 1.5
-"""In squared 8-bit levels. It keeps examples that are already near perfect from ruling the loss."""
+SIZES = {"between": (32, 2), "ahead_medium": (32, 1), "ahead_slow": (48, 2)}
+"""Each network's channels and residual blocks."""
 
-_SPREAD = functional.interpolate(torch.eye(SIZE // PATCH)[None], SIZE, mode="linear")[0]
-"""[patches, samples]: interpolates weights along one axis, as the blend does."""
+REUSE = 8
+"""How many times an example is trained on, on average. Making one costs about four times as much as using it."""
 
+_ERROR_GAIN = 2
+"""Lowers the rate proxy's noise floor: lossless coding pays for small errors too."""
 
-def blend_network(features: int, hypotheses: int, width: int) -> nn.Module:
-    """It starts by giving every weight as zero, which leaves the main guess as it is."""
-    first, last = Conv(features, width, 1, relu=True), Conv(width, hypotheses, 1, gain=0.25)
-    for parameter in last.parameters():
-        nn.init.zeros_(parameter)
-    return nn.Sequential(first, Conv(width, width, 1), ResidualBlock(width), ResidualBlock(width), last)
+_VALIDATION_BATCHES = 16
 
 
-def gain(network: nn.Module, examples: Examples, chosen: np.ndarray) -> Tensor:
-    """The decibels by which the blend beats the main guess, on average over the chosen examples."""
-    differences = torch.from_numpy(examples.differences[chosen]).to(torch.bfloat16)
-    with torch.autocast("cpu", torch.bfloat16, enabled=not isinstance(network, Quantised)):
-        weights = network(_inputs(examples, chosen))[:, 1:].bfloat16().contiguous()
-    weights = (_SPREAD.T[SCORED_ROWS].bfloat16() @ weights) @ _SPREAD.bfloat16()
-    truth, change = differences[:, 0].float(), (weights * differences[:, 1:]).sum(dim=1)
-    before, after = (error.square().mean(dim=(1, 2)) / 64**2 + _ERROR_FLOOR for error in (truth, truth - change))
-    return 10 * (before / after).log10().mean()
+def blend_networks(channels: int | None = None, blocks: int | None = None) -> nn.ModuleDict:
+    """They start by giving every weight as zero, which leaves the main guess as it is."""
+    networks = nn.ModuleDict()
+    for name, (usual_channels, usual_blocks) in SIZES.items():
+        width = channels or usual_channels
+        last = Conv(width, BLENDS[name].hypotheses, 1, gain=0.125)
+        for parameter in last.parameters():
+            nn.init.zeros_(parameter)
+        body = [ResidualBlock(width) for _ in range(blocks or usual_blocks)]
+        networks[name] = nn.Sequential(
+            Conv(BLENDS[name].features, width, 1, relu=True), Conv(width, width, 1), *body, last
+        )
+    return networks
 
 
-def _inputs(examples: Examples, chosen: np.ndarray) -> Tensor:
-    return torch.from_numpy(examples.features[chosen]).permute(0, 3, 1, 2).float().sub_(128).div_(1 << FEATURE_BITS)
+def is_blend_weight(key: str) -> bool:
+    return key.partition(".")[0] in BLENDS
 
 
-def fit(
-    network: nn.Module, examples: Examples, steps: int, random: np.random.Generator, report: Callable[[int, float], None]
-) -> Quantised:
-    """Trains in float, and for the last steps with the integer network's rounding."""
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    *hidden, _ = (parameter for parameter in network.parameters() if parameter.ndim == 4)
-    others = [parameter for parameter in network.parameters() if all(parameter is not weight for weight in hidden)]
-    optimisers = [Muon(hidden, 0.02), torch.optim.Adam(others, 0.004, betas=(0.9, 0.99), fused=True)]
-    quantised, trained = Quantised(network, [Format(FEATURE_BITS)], [Format(WEIGHT_BITS)]), network
-    for step in range(steps):
-        if step == int(_FLOAT_SHARE * steps):
-            quantised.calibrate((_inputs(examples, random.choice(len(examples.features), BATCH)),) for _ in range(8))
-            trained = quantised
-        value = gain(trained, examples, random.choice(len(examples.features), BATCH))
-        network.zero_grad()
-        torch.autograd.backward(-value)
-        nn.utils.clip_grad_norm_(network.parameters(), 3.0)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * min((step + 1) / 30, 1 - step / steps)
-            optimiser.step()
-        report(step, float(value.detach()))
-    return quantised
+class _Blends(nn.Module):
+    """Runs each network on its own features. Once calibrated, they round as the integer networks will."""
+
+    def __init__(self, networks: nn.ModuleDict) -> None:
+        super().__init__()
+        self.networks = networks
+        self.quantised = [
+            Quantised(network, [Format(FEATURE_BITS)], [Format(WEIGHT_BITS)]) for network in networks.values()
+        ]
+
+    def forward(self, *features: Tensor) -> list[Tensor]:
+        forms = [form if form.formats else form.module for form in self.quantised]
+        return [form(inputs) for form, inputs in zip(forms, features, strict=True)]
+
+
+class FlowTrainer(Trainer):
+    """Each update trains every blend network. Whatever else the model beside `base`'s weights holds is kept."""
+
+    def __init__(
+        self,
+        networks: nn.ModuleDict,
+        recipe: Recipe,
+        clips: Sequence[Clip],
+        seed: Sequence[int],
+        device: torch.device,
+        base: Path,
+    ) -> None:
+        self._blends = _Blends(networks)
+        super().__init__(networks, self._blends, self._blends.quantised, recipe, seed, device)
+        if not (clips := _long_enough(clips)):
+            raise InputError(f"flow needs a training clip with at least {LEAST_FRAMES} frames")
+        self._base = Model.load(base.with_suffix(".lfpm")) if base.with_suffix(".lfpm").exists() else Model.build()
+        tensors = load_tensors(base)[0] if base.exists() else {}
+        self._kept = {key: tensor for key, tensor in tensors.items() if not is_blend_weight(key)}
+        self._pools = [ExamplePool(name, clips, recipe.size, self._random) for name in networks]
+        for pool in self._pools:
+            pool.add(REUSE * recipe.batch)
+        spread = functional.interpolate(torch.eye(recipe.size // PATCH)[None], recipe.size, mode="linear")[0]
+        self._across, self._down = spread.to(device), spread.T[scored_rows(recipe.size)].to(device)
+        self._held_out: list[list[Examples]] = []
+
+    def _next_loss(self) -> tuple[Tensor, int]:
+        for pool in self._pools:
+            pool.add(-(-self.recipe.batch // REUSE))
+        batches = [pool.draw(self.recipe.batch) for pool in self._pools]
+        errors = map(self._error, self._forward(*map(self._inputs, batches)), batches)
+        return torch.stack([LOSSES[self.recipe.loss](_ERROR_GAIN * error) for error in errors]).mean(), len(
+            batches
+        ) * self.recipe.batch
+
+    def _calibrate(self) -> None:
+        for quantised, pool in zip(self.quantised, self._pools, strict=True):
+            quantised.calibrate((self._inputs(pool.draw(self.recipe.batch)),) for _ in range(16))
+
+    @torch.no_grad()
+    def validate(self, clips: Sequence[Clip]) -> dict[str, float]:
+        """What each network's blend gains over the main guess, on examples made as for training."""
+        if not (clips := _long_enough(clips)):
+            return {}
+        if not self._held_out:
+            pools = [ExamplePool(name, clips, self.recipe.size, np.random.default_rng(0)) for name in SIZES]
+            self._held_out = [[pool.add(self.recipe.batch) for pool in pools] for _ in range(_VALIDATION_BATCHES)]
+        gains = []
+        for batches in self._held_out:
+            pairs = zip(self._blends(*map(self._inputs, batches)), batches, strict=True)
+            gains.append([psnr(self._error(w, batch)) - psnr(self._error(0 * w, batch)) for w, batch in pairs])
+        return {f"{name} gain": gain for name, gain in zip(SIZES, np.mean(gains, axis=0).tolist(), strict=True)}
+
+    def weights(self) -> dict[str, Tensor]:
+        return self._kept | super().weights()
+
+    def package(self, name: str, notes: Mapping[str, Any]) -> Model:
+        networks = self._base.networks | dict(zip(SIZES, map(export, self.quantised), strict=True))
+        return Model.build(networks=networks, tables=self._base.tables, metadata={**self._base.metadata, **notes})
+
+    def _inputs(self, examples: Examples) -> Tensor:
+        codes = torch.from_numpy(examples.features).to(self.device)
+        return codes.permute(0, 3, 1, 2).float().sub_(128).div_(1 << FEATURE_BITS)
+
+    def _error(self, weights: Tensor, examples: Examples) -> Tensor:
+        """The blend less the truth. Weights are interpolated between patches, as the predictor does."""
+        differences = torch.from_numpy(examples.differences).to(self.device)
+        spread = self._down @ weights[:, 1:].float().contiguous() @ self._across
+        return ((spread * differences[:, 1:].float()).sum(dim=1, keepdim=True) - differences[:, :1]) / GREY
+
+
+def _long_enough(clips: Sequence[Clip]) -> list[Clip]:
+    return [clip for clip in clips if len(clip.luma) >= LEAST_FRAMES]

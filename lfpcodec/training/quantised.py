@@ -79,7 +79,9 @@ class Quantised(nn.Module):
             for layer, sources in self.steps:
                 values.append((layer or operator.add)(*(values[source] for source in sources)))
             for kept, tensor in zip(samples, values, strict=True):
-                places = torch.randint(tensor.numel(), (_SAMPLES,), generator=torch.Generator().manual_seed(0))
+                places = torch.arange(tensor.numel())
+                if len(places) > _SAMPLES:
+                    places = torch.randint(len(places), (_SAMPLES,), generator=torch.Generator().manual_seed(0))
                 kept.append(tensor.take(places.to(tensor.device)).float())
         joined = [torch.cat(kept) for kept in samples]
         formats = dict(self._fixed)

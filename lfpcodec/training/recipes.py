@@ -10,7 +10,7 @@ from typing import Literal
 from lfpcodec.errors import SettingsError
 
 Loss = Literal["mse", "l1", "rate"]
-RecipeName = Literal["fast", "fast-stateless", "stateful", "stateless", "fcnn"]
+RecipeName = Literal["fast", "fast-stateless", "stateful", "stateless", "fcnn", "flow"]
 
 DEFAULT_MINUTES = 60
 FINE_TUNING_RATE = 0.3
@@ -49,6 +49,7 @@ RECIPES: dict[RecipeName, Recipe] = {
     "stateful": Recipe(batch=4, size=184, frames=96, unroll=(1, 1), rate=1e-5),
     "stateless": Recipe(batch=4, size=184, frames=8, unroll=(8, 8), rate=1e-5),
     "fcnn": Recipe(batch=32, size=48, frames=8, unroll=(8, 8), rate=1e-4, schedule="plateau", sampling="moving"),
+    "flow": replace(_FAST, size=112, rate=0.015),
 }
 
 
@@ -91,10 +92,18 @@ class TrainingSettings:
             raise SettingsError(f"seed must be from 0 to 2**63 - 1, not {self.seed}")
         if self.recipe is not None and self.recipe not in RECIPES:
             raise SettingsError(f"recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}")
+        if (self.architecture == "flow") != (self.recipe_name == "flow"):
+            raise SettingsError(f"the recipe {self.recipe_name} can't train {self.architecture}")
+        if self.architecture == "flow" and self.chosen_recipe.size % 16:
+            raise SettingsError(f"flow's patch must be a multiple of 16, not {self.patch}")
 
     @property
     def recipe_name(self) -> RecipeName:
-        return self.recipe or ("fast-stateless" if self.architecture.endswith("-stateless") else "fast")
+        if self.recipe:
+            return self.recipe
+        if self.architecture == "flow":
+            return "flow"
+        return "fast-stateless" if self.architecture.endswith("-stateless") else "fast"
 
     @property
     def chosen_recipe(self) -> Recipe:

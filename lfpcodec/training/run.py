@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,13 +19,20 @@ from lfpcodec.errors import OutputError, SettingsError
 from lfpcodec.files import check_replaceable, writing
 from lfpcodec.inference.model import Model
 from lfpcodec.training.clips import Clip, default_cache, load_clips, split
-from lfpcodec.training.frame_network import FrameNetwork
-from lfpcodec.training.packaging import check_exportable, package
-from lfpcodec.training.recipes import SIZES, TrainingSettings
+from lfpcodec.training.frame_trainer import FrameTrainer
+from lfpcodec.training.packaging import check_exportable
+from lfpcodec.training.recipes import SIZES, Recipe, TrainingSettings
 from lfpcodec.training.schedule import Progress, rate_factor
-from lfpcodec.training.trainer import Trainer
-from lfpcodec.training.validation import validate
-from lfpcodec.training.weights import WEIGHTS, build_network, fill, load_tensors, save_tensors, weights_path
+from lfpcodec.training.trainer import Trainer, is_snapshot
+from lfpcodec.training.weights import (
+    WEIGHTS,
+    build_network,
+    check_sizes,
+    fill,
+    load_tensors,
+    save_tensors,
+    weights_path,
+)
 
 CHECKPOINT, LOG = ".checkpoint", ".log.jsonl"
 CHECKPOINTS_A_VALIDATION = 5
@@ -36,14 +45,11 @@ def train(settings: TrainingSettings, report: Report = lambda entry: None) -> Mo
     with _devices(settings.device) as device:
         saved, notes = _starting_point(settings)
         torch.manual_seed(settings.seed)
-        network = build_network(settings.architecture, notes["sizes"], notes["predicts_change"])
-        if saved:
-            fill(network, {k: v for k, v in saved.items() if not _is_snapshot(k)}, settings.init or "the checkpoint")
-        check_exportable(settings.architecture, network)
+        make_trainer = _prepare(settings, notes, {key: tensor for key, tensor in saved.items() if not is_snapshot(key)})
         recipe = settings.chosen_recipe
         training, held_out = split(load_clips(settings.data, settings.cache or default_cache(), shrink=recipe.fast))
         progress = Progress(**notes.pop("progress", {}))
-        trainer = Trainer(network, recipe, training, (settings.seed, progress.step), device)
+        trainer = make_trainer(recipe, training, (settings.seed, progress.step), device)
         if settings.resume:
             trainer.restore(saved)
         return _Run(settings, trainer, progress, notes, held_out, report).finish()
@@ -61,7 +67,6 @@ class _Run:
     ) -> None:
         self._settings, self._trainer, self._progress = settings, trainer, progress
         self._notes, self._held_out, self._report = notes, held_out, report
-        self._network: FrameNetwork = trainer.unrolled.network
         self._leads = not distributed.is_initialized() or distributed.get_rank() == 0
         self._began = time.monotonic() - progress.seconds
         self._checkpoints = 0
@@ -71,10 +76,10 @@ class _Run:
         if self._leads and not settings.resume:
             with writing(settings.beside(LOG)):
                 settings.beside(LOG).write_text("")
-        if not trainer.unrolled.rounding:
+        if not trainer.rounding:
             self._train_until(1 - self._tuning)
             if self._leads:
-                save_tensors(settings.beside(WEIGHTS), self._network.state_dict(), self._notes)
+                save_tensors(settings.beside(WEIGHTS), trainer.weights(), self._notes)
                 self._log(validated=True)
             trainer.start_rounding()
         self._train_until(1)
@@ -82,17 +87,18 @@ class _Run:
             return None
         self._checkpoint()
         totals = {key: round(getattr(self._progress, key)) for key in ("step", "frames")}
-        model = package(settings.architecture, trainer.unrolled, {**self._notes, **totals})
+        totals["parameters"] = sum(parameter.numel() for parameter in trainer.network.parameters())
+        model = trainer.package(settings.architecture, {**self._notes, **totals})
         model.check()
         model.save(settings.out)
-        if trainer.unrolled.quantised:
+        if trainer.quantised:
             self._log(validated=True)
         settings.beside(CHECKPOINT).unlink()
         return model
 
     @property
     def _tuning(self) -> float:
-        return self._settings.tuning if self._trainer.unrolled.quantised else 0
+        return self._settings.tuning if self._trainer.quantised else 0
 
     def _train_until(self, share: float) -> None:
         settings, trainer, progress = self._settings, self._trainer, self._progress
@@ -106,23 +112,41 @@ class _Run:
                 self._log(validated=self._checkpoints % CHECKPOINTS_A_VALIDATION == 0)
 
     def _checkpoint(self) -> None:
-        tensors = self._network.state_dict() | self._trainer.snapshot()
+        tensors = self._trainer.weights() | self._trainer.snapshot()
         save_tensors(self._settings.beside(CHECKPOINT), tensors, {**self._notes, "progress": asdict(self._progress)})
         self._checkpoints += 1
 
     def _log(self, validated: bool) -> None:
         entry: dict[str, Any] = {key: getattr(self._progress, key) for key in ("step", "frames", "seconds", "loss")}
-        entry["phase"] = "integer" if self._trainer.unrolled.rounding else "float"
+        entry["phase"] = "integer" if self._trainer.rounding else "float"
+        if not self._trainer.rounding:  # rounding keeps more, which says nothing about the recipe
+            entry["peak_memory"] = self._trainer.peak_memory
         if validated:
-            entry |= validate(self._trainer.unrolled, self._held_out, self._trainer.device)
+            entry["validation"] = self._trainer.validate(self._held_out)
         path = self._settings.beside(LOG)
         with writing(path), path.open("a") as file:
             print(json.dumps(entry), file=file)
         self._report(entry)
 
 
-def _is_snapshot(name: str) -> bool:
-    return name == "formats" or name.startswith("optimiser/")
+def _prepare(
+    settings: TrainingSettings, notes: Mapping[str, Any], weights: Mapping[str, Tensor]
+) -> Callable[[Recipe, Sequence[Clip], Sequence[int], torch.device], Trainer]:
+    """Builds and checks the network, before the slow work of reading clips."""
+    source = settings.init or "the checkpoint"
+    if settings.architecture == "flow":
+        from lfpcodec.training.flow import FlowTrainer, blend_networks, is_blend_weight  # imports numba
+
+        check_sizes(notes["sizes"])
+        networks = blend_networks(**notes["sizes"])
+        if weights:
+            fill(networks, {key: tensor for key, tensor in weights.items() if is_blend_weight(key)}, source)
+        return partial(FlowTrainer, networks, base=weights_path(settings.init or "flow"))
+    network = build_network(settings.architecture, notes["sizes"], notes["predicts_change"])
+    if weights:
+        fill(network, weights, source)
+    check_exportable(settings.architecture, network)
+    return partial(FrameTrainer, network)
 
 
 def _starting_point(settings: TrainingSettings) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -131,6 +155,7 @@ def _starting_point(settings: TrainingSettings) -> tuple[dict[str, Tensor], dict
     sizes = {name: size for name in SIZES if (size := getattr(settings, name))}
     notes: dict[str, Any] = {"predictor": settings.architecture, "recipe": settings.recipe_name, "seed": settings.seed}
     notes |= {"loss": recipe.loss, "batch": recipe.batch, "patch": recipe.size, "rate": recipe.rate}
+    notes["init"] = Path(settings.init).name if settings.init else None
     if not settings.out.parent.is_dir():
         raise OutputError(f"can't write {settings.out}: its folder doesn't exist")
     if settings.resume:

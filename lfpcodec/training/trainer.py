@@ -1,9 +1,12 @@
-"""One process's share of training: the network, its optimisers, and the update step."""
+"""One process's share of training: the optimisers and the update step. Subclasses supply examples and the loss."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,66 +14,91 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from lfpcodec.errors import ModelError
-from lfpcodec.training.batches import SequencePool
+from lfpcodec.inference.model import Model
 from lfpcodec.training.clips import Clip
-from lfpcodec.training.frame_network import FrameNetwork, Unrolled
-from lfpcodec.training.losses import LOSSES
 from lfpcodec.training.optimiser import Muon
+from lfpcodec.training.quantised import Quantised
 from lfpcodec.training.recipes import Recipe
 
-CALIBRATION_SEQUENCES = 48
 MAX_GRADIENT = 4.0
 STATE_RATE, ADAM_RATE = 0.3, 0.12
 """The fast recipes' rates for state convolutions, and for what Muon doesn't take, as shares of the recipe's rate."""
 
 
-class Trainer:
-    """Under torchrun, every process must make the same calls."""
+class Trainer(ABC):
+    """Trains `network` by calling `module`, which shares its parameters. `quantised` holds its integer forms.
+
+    Under torchrun, every process must make the same calls.
+    """
 
     def __init__(
-        self, network: FrameNetwork, recipe: Recipe, clips: Sequence[Clip], seed: Sequence[int], device: torch.device
+        self,
+        network: nn.Module,
+        module: nn.Module,
+        quantised: Sequence[Quantised],
+        recipe: Recipe,
+        seed: Sequence[int],
+        device: torch.device,
     ) -> None:
-        self.recipe, self.device = recipe, device
-        self.unrolled = Unrolled(network.to(device, memory_format=torch.channels_last))  # type: ignore[call-overload]
-        self._parallel: nn.Module = self.unrolled
-        self._processes, rank = 1, 0
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.quantised, self.recipe, self.device = quantised, recipe, device
+        self._parallel, self._processes, rank = module, 1, 0
         if distributed.is_initialized():
-            self._parallel = DistributedDataParallel(self.unrolled, find_unused_parameters=True)
+            self._parallel = DistributedDataParallel(module, find_unused_parameters=True)
             self._processes, rank = distributed.get_world_size(), distributed.get_rank()
-        self._shared_random = np.random.default_rng(seed)
-        self._pool = SequencePool(clips, recipe, network, np.random.default_rng([*seed, rank + 1]), device)
+        self._random = np.random.default_rng([*seed, rank + 1])
         self._optimisers = _optimisers(network, recipe)
-        self._groups = [(group, group["lr"]) for optimiser in self._optimisers for group in optimiser.param_groups]
+        self._rates = [group["lr"] for group in self._groups()]
         self._bfloat16 = recipe.fast and _has_bfloat16(device)
+        self.peak_memory = 0
+        """The most bytes that an update has kept for backpropagation. Unlike a process's size, it omits the clips."""
+
+    @abstractmethod
+    def _next_loss(self) -> tuple[Tensor, int]:
+        """The loss on a new batch, and the number of patches in it."""
+
+    @abstractmethod
+    def _calibrate(self) -> None:
+        """Chooses the integer forms' scales."""
+
+    @abstractmethod
+    def validate(self, clips: Sequence[Clip]) -> dict[str, float]:
+        """Named figures in decibels, for the log."""
+
+    @abstractmethod
+    def package(self, name: str, notes: Mapping[str, Any]) -> Model:
+        """The finished model."""
+
+    def weights(self) -> dict[str, Tensor]:
+        return dict(self.network.state_dict())
+
+    @property
+    def rounding(self) -> bool:
+        """Whether it now trains the integer forms."""
+        return any(quantised.formats for quantised in self.quantised)
 
     def update(self, rate_factor: float) -> tuple[float, int]:
         """One step. Returns the loss, and the number of patches fed, over all processes."""
-        unroll = int(self._shared_random.integers(*self.recipe.unroll, endpoint=True))
-        batch = self._pool.take(unroll)
-        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
-            prediction, state = self._parallel(batch.frames, batch.state)
-        self._pool.keep(batch, state)
-        loss = LOSSES[self.recipe.loss](prediction - batch.target)
+        with self._counting_memory():
+            loss, patches = self._next_loss()
         mean_loss = self.average(loss.item())
         if not math.isfinite(mean_loss):
             raise ModelError("training has diverged: lower --rate, and start again")
-        self.unrolled.zero_grad()
+        self.network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         if self.recipe.fast:
-            nn.utils.clip_grad_norm_(self.unrolled.parameters(), MAX_GRADIENT)
-        for group, rate in self._groups:
+            nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT)
+        for group, rate in zip(self._groups(), self._rates, strict=True):
             group["lr"] = rate * rate_factor
         for optimiser in self._optimisers:
             optimiser.step()
-        return mean_loss, unroll * self.recipe.batch * self._processes
+        return mean_loss, patches * self._processes
 
     def start_rounding(self) -> None:
-        """Calibrates the network, if it has an integer form, and trains that form from now on."""
-        if not (quantised := self.unrolled.quantised):
-            return
-        length = self.unrolled.network.history + 7
-        self.unrolled.calibrate(self._pool.new_sequence()[None, :length] for _ in range(CALIBRATION_SEQUENCES))
-        if self._processes > 1:
+        """Calibrates the integer forms, if there are any, and trains those from now on."""
+        if self.quantised:
+            self._calibrate()
+        for quantised in self.quantised if self._processes > 1 else ():
             formats = quantised.get_extra_state().to(self.device)
             distributed.broadcast(formats, 0)
             quantised.set_extra_state(formats)
@@ -91,7 +119,9 @@ class Trainer:
             for parameter, state in optimiser.state_dict()["state"].items()
             for key, tensor in state.items()
         }
-        return tensors | ({"formats": self.unrolled.rounding.get_extra_state()} if self.unrolled.rounding else {})
+        return tensors | {
+            f"formats/{n}": form.get_extra_state() for n, form in enumerate(self.quantised) if form.formats
+        }
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         for number, optimiser in enumerate(self._optimisers):
@@ -101,12 +131,36 @@ class Trainer:
                     _, _, parameter, key = name.split("/")
                     saved["state"].setdefault(int(parameter), {})[key] = tensor
             optimiser.load_state_dict(saved)
-        self._groups = [(group, group["lr"]) for optimiser in self._optimisers for group in optimiser.param_groups]
-        if "formats" in tensors and self.unrolled.quantised:
-            self.unrolled.quantised.set_extra_state(tensors["formats"])
+        for number, quantised in enumerate(self.quantised):
+            if f"formats/{number}" in tensors:
+                quantised.set_extra_state(tensors[f"formats/{number}"])
+
+    def _forward(self, *inputs: Any) -> Any:
+        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
+            return self._parallel(*inputs)
+
+    @contextmanager
+    def _counting_memory(self) -> Iterator[None]:
+        sizes: dict[int, int] = {}
+
+        def keep(tensor: Tensor) -> Tensor:
+            sizes[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+            return tensor.detach()
+
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            yield
+        self.peak_memory = max(self.peak_memory, sum(sizes.values()))
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self._optimisers for group in optimiser.param_groups]
 
 
-def _optimisers(network: FrameNetwork, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def is_snapshot(name: str) -> bool:
+    """Whether a checkpoint's tensor came from `Trainer.snapshot`, rather than being a weight."""
+    return name.startswith(("formats/", "optimiser/"))
+
+
+def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     parameters = dict(network.named_parameters())
     if not parameters:
         raise ModelError("the network has no parameters to train")

@@ -26,12 +26,12 @@ def validate(unrolled: Unrolled, clips: Sequence[Clip], device: torch.device) ->
         sequence = normalise(luma[:FRAMES, top : top + SIZE, left : left + SIZE])
         frames = with_history(sequence, unrolled.network.history)[None].to(device)
         prediction, _ = unrolled(frames[:, :-1], unrolled.network.initial_state(frames))
-        scores.append([_psnr(guess, frames[:, -1:]) for guess in (prediction, frames[:, -2:-1])])
+        scores.append([psnr(guess.clamp(-1, 127 / 128) - frames[:, -1:]) for guess in (prediction, frames[:, -2:-1])])
     unrolled.train()
-    return dict(zip(("psnr", "copy_psnr"), np.mean(scores, axis=0).tolist(), strict=True)) if scores else {}
+    return dict(zip(("predicted", "copied"), np.mean(scores, axis=0).tolist(), strict=True)) if scores else {}
 
 
-def _psnr(prediction: Tensor, target: Tensor) -> float:
-    """Stops at 59 dB, the error of rounding to 8 bits, so that a still clip doesn't decide the mean."""
-    error = ((prediction.clamp(-1, 127 / 128) - target) * 128).square().mean().clamp(min=1 / 12)
-    return float(10 * torch.log10(255**2 / error))
+def psnr(error: Tensor) -> float:
+    """The mean over a batch. It stops at 59 dB, the error of rounding to 8 bits, so still clips don't decide it."""
+    squares = (error * 128).square().mean(dim=(1, 2, 3)).clamp(min=1 / 12)
+    return float(10 * torch.log10(255**2 / squares).mean())

@@ -48,17 +48,21 @@ def weights_path(name_or_path: str) -> Path:
     return path if path.suffix == WEIGHTS else companion(path, WEIGHTS)
 
 
-def build_network(name: str, sizes: Mapping[str, int], predicts_change: bool) -> FrameNetwork:
-    """One of the paper's networks, or a plugin's, which decides for itself whether it predicts a change."""
+def check_sizes(sizes: Mapping[str, int]) -> None:
     if not all(key in SIZES and type(size) is int and 0 < size <= MAX_SIZE for key, size in sizes.items()):
         raise ModelError(f"a network's sizes are its {' and '.join(SIZES)}, from 1 to {MAX_SIZE}")
+
+
+def build_network(name: str, sizes: Mapping[str, int], predicts_change: bool) -> FrameNetwork:
+    """One of the paper's networks, or a plugin's, which decides for itself whether it predicts a change."""
+    check_sizes(sizes)
     if name in ARCHITECTURES:
         network = ARCHITECTURES[name](**sizes)
         network.predicts_change = predicts_change
         return network
     target = load_target(name)
     if not issubclass(target, nn.Module):
-        raise SettingsError(f"{name} isn't a torch module: train {', '.join(ARCHITECTURES)} or a plugin's module")
+        raise SettingsError(f"{name} isn't a torch module: train flow, {', '.join(ARCHITECTURES)} or a plugin's module")
     with plugin_errors(name):
         return as_frame_network(target(**sizes))
 

@@ -1,0 +1,49 @@
+"""Trains a frame network: one of the paper's, or a plugin's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lfpcodec.inference.model import Model
+from lfpcodec.training.batches import SequencePool
+from lfpcodec.training.clips import Clip
+from lfpcodec.training.frame_network import FrameNetwork, Unrolled
+from lfpcodec.training.losses import LOSSES
+from lfpcodec.training.packaging import package
+from lfpcodec.training.recipes import Recipe
+from lfpcodec.training.trainer import Trainer
+from lfpcodec.training.validation import validate
+
+CALIBRATION_SEQUENCES = 48
+
+
+class FrameTrainer(Trainer):
+    def __init__(
+        self, network: FrameNetwork, recipe: Recipe, clips: Sequence[Clip], seed: Sequence[int], device: torch.device
+    ) -> None:
+        self._unrolled = unrolled = Unrolled(network)
+        super().__init__(network, unrolled, [unrolled.quantised] if unrolled.quantised else [], recipe, seed, device)
+        self._shared_random = np.random.default_rng(seed)
+        self._pool = SequencePool(clips, recipe, network, self._random, device)
+
+    def _next_loss(self) -> tuple[Tensor, int]:
+        unroll = int(self._shared_random.integers(*self.recipe.unroll, endpoint=True))
+        batch = self._pool.take(unroll)
+        prediction, state = self._forward(batch.frames, batch.state)
+        self._pool.keep(batch, state)
+        return LOSSES[self.recipe.loss](prediction - batch.target), unroll * self.recipe.batch
+
+    def _calibrate(self) -> None:
+        length = self._unrolled.network.history + 7
+        self._unrolled.calibrate(self._pool.new_sequence()[None, :length] for _ in range(CALIBRATION_SEQUENCES))
+
+    def validate(self, clips: Sequence[Clip]) -> dict[str, float]:
+        return validate(self._unrolled, clips, self.device)
+
+    def package(self, name: str, notes: Mapping[str, Any]) -> Model:
+        return package(name, self._unrolled, notes)
