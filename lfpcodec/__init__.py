@@ -1,5 +1,6 @@
 """A video codec built on learned frame prediction. Each name is imported when it is first used."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from lfpcodec.video import OutputOptions, create_video, open_video
     from lfpcodec.video.format import VideoFormat
     from lfpcodec.video.frame import Frame
+
+# onnxruntime would keep an identifier in the home folder, and report its use over the network.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _EXPORTS = {
     "bitstream.info": ("StreamInfo", "info"),

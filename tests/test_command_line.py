@@ -237,7 +237,12 @@ def modules_loaded_by(*words):
     return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
 
 
-def test_commands_load_only_what_they_need(here):
+def test_commands_load_only_what_they_need_and_send_no_telemetry(here, monkeypatch):
+    (here / "home").mkdir()
+    monkeypatch.setenv("HOME", str(here / "home"))
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
+        monkeypatch.delenv(name, raising=False)
     assert not modules_loaded_by("encode", SAMPLE, "s.lfp", "--frames", "2") & {"torch", "onnx", "av", "scipy.linalg"}
+    assert not list((here / "home").iterdir())  # where onnxruntime would put its identifier
     for words in (["--help"], ["info", "s.lfp"]):
         assert not modules_loaded_by(*words) & {"numpy", "numba", "pydantic", "av", "onnxruntime", "torch"}

@@ -44,7 +44,15 @@ def test_results_keep_their_order_and_few_tasks_are_in_flight(workers):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"low_delay": True, "preset": "fast"}, {"lossless": True}, {"max_error": 2}, {"keyint": 1}, {"keyint": 99}],
+    [
+        {},
+        {"low_delay": True, "preset": "fast"},
+        {"lossless": True},
+        {"max_error": 2},
+        {"bitrate": 40},
+        {"keyint": 1},
+        {"keyint": 99},
+    ],
     ids=str,
 )
 def test_jobs_change_nothing(settings, workers):
