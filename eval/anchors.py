@@ -122,7 +122,7 @@ def encode_anchor(anchor: Anchor, clip: Clip, setting: int, keyint: int, threads
     if anchor.encoder == "libx264":
         first = bytes(shown[0])
         bits[0] -= 8 * first[first.index(_X264_BANNER) :].index(0)
-    columns = {"qp": [_reported_qp(packet) for packet in shown], "bits": bits}
+    columns: dict[str, list[Any]] = {"qp": [_reported_qp(packet) for packet in shown], "bits": bits}
     return AnchorStream(encoder.extradata or b"", [bytes(packet) for packet in packets], columns)
 
 

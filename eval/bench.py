@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from lfpcodec.coding.jit import compiling_notice
 from lfpcodec.decoder.files import StreamReader
 from lfpcodec.encoder.files import create_stream
 from lfpcodec.encoder.settings import EncoderSettings
@@ -26,7 +25,7 @@ from lfpcodec.eval.schedule import Resources, usual_count
 from lfpcodec.eval.settings import BENCH_MODES, BenchSettings, check_choices
 from lfpcodec.eval.stages import stage_seconds
 from lfpcodec.files import PathOrFile, temporary_beside
-from lfpcodec.parallel import COMPILING, Notify
+from lfpcodec.parallel import Notify
 from lfpcodec.predictors.registry import load_predictor, predictor_names
 from lfpcodec.video import create_video
 from lfpcodec.video.format import VideoFormat
@@ -81,8 +80,8 @@ def bench(
             notify(f"Timing {name}")
             encoder, models = replace(settings.encoder, **BENCH_MODES[name]), model_files(settings.encoder.predictor)
             streams = folder / f"{name}-warm-up.lfp", folder / f"{name}.lfp"
-            encoding = in_fresh_process(partial(_time_encoding, clip, encoder, streams, threads, notify))
-            decoding = in_fresh_process(partial(_time_decoding, clip, models, streams, threads, notify))
+            encoding = in_fresh_process(partial(_time_encoding, clip, encoder, streams, threads), notify)
+            decoding = in_fresh_process(partial(_time_decoding, clip, models, streams, threads), notify)
             found.modes[name] = Coding(streams[1].stat().st_size, encoding, decoding)
         for name in settings.anchors:
             if obstacle := ANCHORS[name].obstacle(clip.video.geometry):
@@ -93,7 +92,7 @@ def bench(
         for name in predictors:
             notify(f"Timing the predictor {name}")
             try:
-                found.predictors[name] = in_fresh_process(partial(measure_cost, clip, name, threads)).figures
+                found.predictors[name] = in_fresh_process(partial(measure_cost, clip, name, threads), notify).figures
             except ModelError as error:
                 found.skipped[name] = str(error)
     return found
@@ -134,9 +133,7 @@ def _timed(clip: Clip, work: Callable[[], object]) -> Timing:
     return Timing(clip.frames / seconds, peak_memory().get("peak_memory"), milliseconds)
 
 
-def _time_encoding(
-    clip: Clip, settings: EncoderSettings, streams: Sequence[Path], threads: int, notify: Notify
-) -> Timing:
+def _time_encoding(clip: Clip, settings: EncoderSettings, streams: Sequence[Path], threads: int) -> Timing:
     def encode(stream: Path, video: VideoFormat, frames: Iterable[Frame]) -> None:
         with stream.open("wb") as file, create_stream(file, video, settings, threads=threads) as writer:
             for frame in frames:
@@ -145,8 +142,7 @@ def _time_encoding(
     geometry = clip.video.geometry
     corner = replace(geometry, width=min(geometry.width, WARM_UP_SIDE), height=min(geometry.height, WARM_UP_SIDE))
     video = VideoFormat(corner, clip.video.nominal_rate)
-    with compiling_notice(lambda: notify(COMPILING)):
-        encode(streams[0], video, _cropped(islice(clip.read(), WARM_UP_FRAMES), video))
+    encode(streams[0], video, _cropped(islice(clip.read(), WARM_UP_FRAMES), video))
     return _timed(clip, lambda: encode(streams[1], clip.video, clip.read()))
 
 
@@ -156,13 +152,12 @@ def _cropped(frames: Iterable[Frame], video: VideoFormat) -> Iterator[Frame]:
         yield Frame(tuple(plane[:rows, :columns] for plane, (rows, columns) in pairs), video, frame.index)
 
 
-def _time_decoding(clip: Clip, models: Sequence[str], streams: Sequence[Path], threads: int, notify: Notify) -> Timing:
+def _time_decoding(clip: Clip, models: Sequence[str], streams: Sequence[Path], threads: int) -> Timing:
     def decode(stream: Path) -> None:
         with StreamReader(stream, models=models, threads=threads) as reader:
             deque(reader, maxlen=0)
 
-    with compiling_notice(lambda: notify(COMPILING)):
-        decode(streams[0])
+    decode(streams[0])
     return _timed(clip, lambda: decode(streams[1]))
 
 

@@ -48,7 +48,7 @@ class Cache:
 
 
 def hash_files(paths: Iterable[Path]) -> str:
-    return key_of(*((path.name, hashlib.sha256(path.read_bytes()).digest()) for path in sorted(paths)))
+    return key_of(sorted((path.name, hashlib.sha256(path.read_bytes()).digest()) for path in paths))
 
 
 def _folder(package: str) -> Path:
@@ -66,7 +66,7 @@ def measuring_digest() -> str:
 def codec_digest() -> str:
     """Covers the codec's code, and the shipped models that belong to no one predictor."""
     root = _folder("lfpcodec")
-    apart = {"cli", "decoder", "encoder", "eval"}
+    apart = {"cli", "decoder", "encoder", "eval", "training"}
     shared = [path for path in root.rglob("*.py") if path.relative_to(root).parts[0] not in apart]
     sides = [hash_files(_folder(f"lfpcodec.{side}").rglob("*.py")) for side in ("encoder", "decoder")]
     models = [shipped_model(name).digest for name in shipped_names() if name not in predictor_names()]
@@ -82,4 +82,5 @@ def predictor_digest(predictor: Predictor) -> str:
             inside = [path for folder in getattr(module, "__path__", ()) for path in Path(folder).rglob("*")]
             files = [path for path in inside if path.is_file() and "__pycache__" not in path.parts]
             files = files or [Path(str(module.__file__))]
+            files += _folder("lfpcodec.training").glob("*.py")  # which runs a plugin's torch module
     return key_of(predictor.name, predictor.model and predictor.model.digest, hash_files(files))

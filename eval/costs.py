@@ -76,7 +76,7 @@ def _torch_multiply_adds(steps: Iterator[object]) -> float:
 
     with FlopCounterMode(display=False) as counter:
         next(steps)
-    return counter.get_total_flops() / 2
+    return float(counter.get_total_flops() / 2)
 
 
 def _parameters(predictor: Predictor) -> int:

@@ -10,19 +10,32 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
+from lfpcodec.coding.jit import compiling_notice
 from lfpcodec.errors import WorkerError
+from lfpcodec.parallel import COMPILING, Notify
 
 Result = TypeVar("Result")
 
 
-def in_fresh_process(work: Callable[[], Result]) -> Result:
+def in_fresh_process(work: Callable[[], Result], notify: Notify | None = None) -> Result:
+    """If kernels had to be compiled, which takes time and memory, the work is done once more. `notify` must pickle."""
     # A spawned process would inherit its parent's peak on Linux.
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-    with ProcessPoolExecutor(1, context, _end_with_parent) as pool:
-        try:
-            return pool.submit(work).result()
-        except BrokenProcessPool:
-            raise WorkerError("the measuring process died, perhaps for lack of memory") from None
+    for _ in range(2):
+        with ProcessPoolExecutor(1, context, _end_with_parent) as pool:
+            try:
+                result, compiled = pool.submit(_watched, work, notify).result()
+            except BrokenProcessPool:
+                raise WorkerError("the measuring process died, perhaps for lack of memory") from None
+        if not compiled:
+            break
+    return result
+
+
+def _watched(work: Callable[[], Result], notify: Notify | None) -> tuple[Result, bool]:
+    compiled = threading.Event()
+    with compiling_notice(compiled.set), compiling_notice(lambda: notify and notify(COMPILING)):
+        return work(), compiled.is_set()
 
 
 def _end_with_parent() -> None:

@@ -63,7 +63,7 @@ def run_tasks(
         zip(pending, _attempts(pending, cache, resources), strict=True), 1
     ):
         outcomes[task.key] = outcome
-        if resources.cluster and isinstance(outcome, Measurement):
+        if isinstance(outcome, Measurement) and (resources.cluster or task.series.row == "cost"):
             cache.put(task.key, asdict(outcome))
         on_progress(Progress(task, outcome, done, len(pending), clock.seconds_left(task, seconds)))
     return outcomes
@@ -90,8 +90,9 @@ def _attempts(tasks: Sequence[Task], cache: Cache, resources: Resources) -> Iter
                 suspect = not suspect
     for task in tasks:
         if task.series.row == "cost":
+            alone = partial(_attempt, _code(), None, resources.threads or usual_count(), task)
             try:
-                yield in_fresh_process(partial(_attempt, _code(), cache, resources.threads or usual_count(), task))
+                yield in_fresh_process(alone, resources.notify)
             except WorkerError as error:
                 yield str(error), 0
 

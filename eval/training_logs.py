@@ -20,7 +20,7 @@ class TrainingLog:
     steps: int
     seconds: float
     peak_memory: float | None
-    """In bytes, if the log has it."""
+    """The most bytes kept for backpropagation, if the log has it."""
 
 
 def read_logs(paths: Iterable[Path]) -> list[TrainingLog]:

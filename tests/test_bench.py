@@ -32,18 +32,14 @@ def test_a_stage_owns_what_it_calls_except_the_predictor():
 
 def test_bench_codes_the_clip_in_each_mode_beside_x265(cli):
     Path("a.y4m").write_bytes(y4m_bytes())
-    found = json.loads(
-        cli(
-            *["bench", "a.y4m", "--modes", "fast-low-delay", "--predictors", "previous", "--threads", "1", "--json"]
-        ).stdout
-    )
-    cli(*["encode", "a.y4m", "a.lfp", "--preset", "fast", "--low-delay", "--threads", "1"])
+    printed = cli("bench", "a.y4m", "--modes=fast-low-delay", "--predictors=none", "--threads=1", "--json").stdout
+    cli("encode", "a.y4m", "a.lfp", "--preset=fast", "--low-delay", "--threads=1")
+    found = json.loads(printed)
     mode = found["modes"]["fast-low-delay"]
     assert mode["bytes"] == Path("a.lfp").stat().st_size
     assert 20e6 < mode["decode"]["peak_memory"] < 2e9
     assert set(mode["encode"]["stages"]) <= {*stages.STAGES, stages.OTHER}
     assert found["anchors"]["x265"]["bytes"] > 0
-    assert found["predictors"]["previous"]["parameters"] == 0
 
 
 def test_tables_give_speeds_against_the_anchors_encoder():

@@ -186,6 +186,17 @@ def test_an_extended_run_repeats_nothing_and_loses_nothing(run, cli, refused):
     assert "would lose" in refused(*words)
 
 
+def test_a_one_frame_clip_from_a_pipe_with_the_default_rows(cli):
+    words = "eval - --predictor previous --low-delay --max-error 2 --bitrate 50 --anchors none --jobs 1 --cache cache"
+    printed = cli(*words.split(), stdin=y4m_bytes(lines=[""])).stdout
+    points = {(p["codec"], p["mode"]): p for p in json.loads(Path("report/results.json").read_text())["points"]}
+    assert [mode for _, mode in points] == ["prediction", "cost", "low-delay", "predictor-only", "lossless"]
+    assert 20e6 < points["previous", "cost"]["peak_memory"] < 1e9
+    assert 42 < points["previous, max error 2", "lossless"]["psnr"] < 50
+    assert "at 50 kbit/s" in printed
+    assert "nothing to predict" in Path("report/report.html").read_text()
+
+
 def test_a_foreign_file_is_not_replaced(here):
     (here / "report.md").write_text("my own")
     with pytest.raises(OutputError, match=r"report\.md exists"):
@@ -346,7 +357,7 @@ def test_a_worker_that_dies_loses_only_its_own_point(here):
     assert "died" in outcomes["fatal"]
     assert "TypeError" in outcomes["faulty"]
     assert isinstance(outcomes[ffv1.key], Measurement)
-    assert [path.stem for path in (here / "cache").iterdir()] == [ffv1.key]
+    assert [path.stem for path in (here / "cache").glob("*.json")] == [ffv1.key]
     assert [(step.done, step.total) for step in steps] == [(1, 3), (2, 3), (3, 3)]
 
 

@@ -49,7 +49,7 @@ class _SymbolCoder(Coder):
     def decode(self, code: Bits, plane: int, pixels: int) -> Bits:
         """One image's plane, from its code."""
         symbols = self._decode_symbols(code, plane, -(-pixels // self._symbol_bits))
-        return (symbols[:, None] >> np.arange(self._symbol_bits)[::-1] & 1).astype(np.uint8).ravel()[:pixels]
+        return np.asarray(symbols[:, None] >> np.arange(self._symbol_bits)[::-1] & 1, np.uint8).ravel()[:pixels]
 
     @abstractmethod
     def _decode_symbols(self, code: Bits, plane: int, count: int) -> NDArray[Any]: ...

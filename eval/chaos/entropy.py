@@ -11,7 +11,7 @@ from lfpcodec.eval.chaos.bits import Bits, Runs, as_bits
 from lfpcodec.eval.chaos.settings import check_m
 
 _TABULATED = 4096
-_N_LOG_N = np.arange(_TABULATED) * np.log(np.maximum(np.arange(_TABULATED), 1))
+_N_LOG_N = np.arange(_TABULATED, dtype=np.float64) * np.log(np.maximum(np.arange(_TABULATED), 1))
 
 
 def approximate_entropy(bits: Any, m: int) -> float:

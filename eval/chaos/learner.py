@@ -107,5 +107,5 @@ def _train_epoch(
 @torch.no_grad()
 def _accuracy(network: UVGG11, examples: Examples) -> float:
     network.eval()
-    guesses = torch.cat([network(codes.float()).argmax(dim=1) for codes in examples.codes.split(_TEST_BATCH)])
+    guesses = torch.cat([network(codes.float()).argmax(dim=1) for codes in torch.split(examples.codes, _TEST_BATCH)])
     return float((guesses == examples.classes).double().mean())

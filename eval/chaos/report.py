@@ -34,7 +34,7 @@ def study_tables(study: Study) -> list[Table]:
             fit_line(study.chaos(m), study.accuracies),
             rank_correlation(study.chaos(m), study.accuracies),
         )
-        lengths.rows.append([str(m), cell(correlation, "+.2f"), cell(fit and fit.error, ".3f")])
+        lengths.rows.append([str(m), cell(correlation, "+.2f"), cell(fit.error if fit else None, ".3f")])
     return [first, coders, lengths]
 
 

@@ -41,6 +41,8 @@ _STYLE: Any = {
     "pdf.fonttype": 42,
 }
 _TITLE_LENGTH = 34
+_NOTE_OFFSETS = ((5, -3), (-10, -3))
+"""In points. Notes take turns on each side, since neighbours are often close."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,9 @@ def _grid(panels: Mapping[str, Sequence[Line]], x: str, y: str, log: str, whole:
             values = np.array(line.y, float)
             lone = {"marker": "o"} if np.isfinite(values).sum() == 1 else {}
             (handles[line.label],) = axes.plot(line.x, values, **{**lone, **line.style})
-            for note, across, up in zip(line.notes, line.x, values, strict=False):
+            for note, across, up, offset in zip(line.notes, line.x, values, cycle(_NOTE_OFFSETS)):
                 axes.annotate(
-                    note, (across, up), (4, 3), textcoords="offset points", fontsize=8, color=line.style["color"]
+                    note, (across, up), offset, textcoords="offset points", fontsize=8, color=line.style["color"]
                 )
         axes.set_title("\n".join(textwrap.wrap(title, _TITLE_LENGTH, max_lines=2, placeholder="...")))
         axes.set(xlabel=x if number + columns >= len(panels) else "", ylabel="" if number % columns else y)
@@ -112,15 +114,15 @@ def _make_logarithmic(axes: Axes, side: str) -> None:
     axes.set(**{f"{side}scale": "log"})
     axis = axes.xaxis if side == "x" else axes.yaxis
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    steps = (1,) if decades > 3 else (1, 3) if decades > 2 else (1, 2, 5)
-    axis.set_major_locator(LogLocator(subs=steps) if decades > 0.9 else MaxNLocator(5, steps=[1, 2, 5, 10]))
+    steps = (1,) if decades > 3 else (1, 3) if decades > 2 else (1, 2, 5) if decades > 1 else (1, 2, 3, 5, 7)
+    axis.set_major_locator(LogLocator(subs=steps) if decades > 0.55 else MaxNLocator(5, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
 def _add_legend(figure: Figure, handles: Mapping[str, Any]) -> None:
-    entry_inches = 0.65 + 0.07 * max(map(len, handles))
-    columns = max(1, min(len(handles), int(figure.get_figwidth() / entry_inches)))
+    inches, width = [0.65 + 0.07 * len(label) for label in handles], figure.get_figwidth()
+    columns = len(inches) if sum(inches) < width else max(1, int(width / max(inches)))
     figure.legend(list(handles.values()), list(handles), loc="outside upper center", ncols=columns)
 
 

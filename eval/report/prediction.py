@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import cycle
 
-from lfpcodec.eval.report.document import Block, Plot, Table, cell, cost_table, mean_cell, megabytes
+from lfpcodec.eval.report.document import Block, Plot, Table, cell, cost_table, mean_cell
 from lfpcodec.eval.report.plots import COLOURS, Line, line_plots
 from lfpcodec.eval.report.styles import style_of
 from lfpcodec.eval.report.summary import featured, shown_figures
@@ -75,9 +75,9 @@ def cost(results: Results) -> list[Block]:
     clip, threads = points[0].clip, points[0].figures["threads"]
     caption = f"Predictors on {clip.name} ({describe(clip.video.geometry)}), threads: {threads:g}"
     return [
-        "Each predictor ran alone in a new process, on source frames, with no coding. Multiply-adds are those of its "
-        "networks on all planes, for each luma pixel, and leave out classical steps such as motion search. Speed is "
-        "the median after start-up. Memory is the whole process's.",
+        "Each predictor ran alone in a new process, on source frames, with no coding. Parameters count all its networks. "
+        "Multiply-adds are those of the networks that ran, on all planes, for each luma pixel, and leave out classical "
+        "steps such as motion search. Speed is the median after start-up. Memory is the whole process's.",
         cost_table(caption, {point.series.name: point.figures for point in points}),
     ]
 
@@ -85,12 +85,16 @@ def cost(results: Results) -> list[Block]:
 def training(results: Results) -> list[Block]:
     if not results.logs:
         return []
-    table = Table("Training runs", ["Log", "Updates", "Frames processed", "Minutes", "Last loss", "Peak memory, MB"])
+    table = Table("Training runs", ["Log", "Updates", "Frames processed", "Minutes", "Last loss", "Memory, MB"])
     lines = []
     for log, colour in zip(results.logs, cycle(COLOURS)):
         figures = f"{log.steps:,}", f"{log.frames[-1]:,}", f"{log.seconds / 60:.1f}", f"{log.losses[-1]:.4g}"
-        table.rows.append([log.name, *figures, megabytes(log.peak_memory)])
+        table.rows.append([log.name, *figures, cell(log.peak_memory and log.peak_memory / 1e6, ",.1f")])
         losses = [loss if loss > 0 else None for loss in log.losses]
         lines.append(Line(log.name, log.frames, losses, {"color": colour}))
     plots = line_plots("training", "Loss against frames processed", {"": lines}, "Frames", "Loss", log="y", whole=True)
-    return ["Losses compare only between runs that share a loss function and a kind of data.", table, *plots]
+    introduction = (
+        "Losses compare only between runs that share a loss function and a kind of data. Memory is the most that an "
+        "update kept for backpropagation."
+    )
+    return [introduction, table, *plots]
