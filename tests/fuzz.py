@@ -3,7 +3,7 @@
     NUMBA_BOUNDSCHECK=1 python tests/fuzz.py SEED ROUNDS [STREAM...]
 
 Checksums are made right again, so that damage gets as far as it can. Anything but an `LfpError` is a failure.
-Without streams, it encodes its own.
+Without streams, it encodes its own, and fuzzes the encoder too.
 """
 
 import io
@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from support import make_stream, y4m_bytes
+from support import make_frames, make_stream, read_stream, y4m_bytes
 
 import lfpcodec
 from lfpcodec import LfpError, OutputOptions, StreamError
@@ -33,6 +33,7 @@ from lfpcodec.inference.store import shipped_model, shipped_names
 MAX_PIXELS = 1 << 16
 """Larger frames are valid, but slow."""
 
+PIX_FMTS = ["gray", "yuv410p", "yuv411p", "yuv420p", "yuv440p", "yuva422p12le", "rgb24", "ya16le", "yuv444p16le"]
 SEEDS = {
     "default": {"count": 9, "size": (40, 24), "qp": 32},
     "fast": {"count": 4, "size": (33, 17), "preset": "fast", "low_delay": True, "keyint": 3},
@@ -136,6 +137,23 @@ def with_a_bad_model(stream, chance):
     return forge(replace(header, predictor_model=digest, embedded_size=len(data)), packets, data)
 
 
+def with_the_wrong_networks(stream, chance):
+    """Embeds a well-formed model whose networks or metadata aren't those that its predictor expects."""
+    header, packets = parse(stream)
+    model, other = shipped_model(chance.choice(["flow", "crnn"])), shipped_model(chance.choice(shipped_names()))
+    name, networks, metadata = model.metadata["predictor"], dict(model.networks), dict(model.metadata)
+    if chance.random() < 0.3:
+        metadata[chance.choice(sorted(metadata))] = chance.choice([None, -1, 1 << 40, "text", [], 0.5])
+    else:
+        victim = chance.choice(sorted(networks))
+        networks[victim] = chance.choice([*networks.values(), *other.networks.values()])
+        if chance.random() < 0.2:
+            del networks[victim]
+    model = Model.build(networks=networks, tables=model.tables, metadata=metadata)
+    header = replace(header, predictor=name, predictor_model=model.digest[:HASH_DIGITS], embedded_size=len(model.data))
+    return forge(header, packets, model.data)
+
+
 def with_plain_damage(stream, chance):
     return mutate(stream, chance)
 
@@ -157,12 +175,33 @@ def use_y4m(chance):
             writer.write(frame)
 
 
+def use_encoder(chance):
+    """Codes extreme samples at a random size, and decodes them."""
+    size = [chance.choice([chance.randint(1, 9), chance.randint(1, 140)]) for _ in "wh"]
+    video = lfpcodec.VideoFormat.of(*size, chance.choice(PIX_FMTS))
+    frames, peak = make_frames(video, chance.randint(1, 6)), video.geometry.peak
+    noise = np.random.default_rng(chance.getrandbits(32))
+    for frame in chance.choices(frames, k=chance.randrange(4)):
+        for plane in frame.planes:
+            plane[:] = chance.choice([0, peak, noise.integers(0, 2, plane.shape) * peak])
+    mode = chance.choice([{"qp": 0}, {"qp": 27}, {"qp": 51}, {"bitrate": 1}, {"lossless": True}, {"max_error": 200}])
+    flags = {name: chance.random() < 0.3 for name in ("low_delay", "predictor_only")}
+    settings = lfpcodec.EncoderSettings(preset=chance.choice(["fast", "medium", "slow"]), **mode, **flags)
+    file = io.BytesIO()
+    try:
+        lfpcodec.encode(frames, file, settings, threads=1)
+        read_stream(file.getvalue())
+    except LfpError as error:
+        raise AssertionError(f"a valid video was refused: {video.geometry}, {settings}") from error
+
+
 DAMAGE = [with_bad_payloads] * 4 + [
     with_frames_reordered,
     with_a_bad_header,
     with_a_bad_header,
     with_bad_framing,
     with_a_bad_model,
+    with_the_wrong_networks,
     with_plain_damage,
 ]
 
@@ -172,9 +211,9 @@ def main(seed, rounds, *paths):
     outcomes = Counter()
     for number in range(int(rounds)):
         chance = random.Random(f"{seed} {number}")
-        damage = chance.choice([*DAMAGE, use_y4m, use_y4m])
+        damage = chance.choice([*DAMAGE, use_y4m, use_y4m, *[use_encoder] * (not paths)])
         try:
-            use_y4m(chance) if damage is use_y4m else use_stream(damage(chance.choice(streams), chance), chance)
+            use_stream(damage(chance.choice(streams), chance), chance) if damage in DAMAGE else damage(chance)
             outcomes["accepted"] += 1
         except LfpError:
             outcomes["refused"] += 1
