@@ -16,10 +16,10 @@ from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Convolution, Network, Value
 from lfpcodec.inference.store import shipped_model
 from lfpcodec.predictors.flow import BLENDS, FlowPredictor
-from lfpcodec.predictors.flow_adaptation import Adaptation
+from lfpcodec.predictors.flow_adaptation import MotionAdaptation, SampleAdaptation
 from lfpcodec.predictors.flow_planes import blend, blur, make_source, warp_densely
 from lfpcodec.predictors.registry import load_predictor
-from lfpcodec.training.flow import blend_networks, is_blend_weight
+from lfpcodec.training.flow import blend_networks
 from lfpcodec.training.recipes import TrainingSettings
 from lfpcodec.training.run import train
 from lfpcodec.training.weights import fill, load_tensors, save_tensors, weights_path
@@ -105,18 +105,18 @@ def test_a_blend_interpolates_weights_as_training_does(subsampling):
 
 @pytest.mark.parametrize("rows", [4, 40])
 def test_adaptation_finds_each_regions_weights(rows):
-    adaptation, random = Adaptation((rows, 96)), np.random.default_rng(0)
+    adaptation, random = SampleAdaptation((rows, 96)), np.random.default_rng(0)
     for _ in range(10):
-        blended, *planes = random.integers(6000, 10000, (22, rows, 96), dtype=np.int16)
+        blended, *planes = random.integers(6000, 10000, (20, rows, 96), dtype=np.int16)
         truth = np.hstack([(planes[3][:, :48] + blended[:, :48]) // 2, planes[7][:, 48:]])
-        corrected = adaptation.correct(blended, np.stack(planes[:16]), planes[16], planes[17:])
+        corrected = adaptation.correct(blended, np.stack(planes[:16]), planes[16:])
         adaptation.learn(truth)
     for region in (np.s_[:, :32], np.s_[:, 64:]):
         assert np.std((corrected - truth)[region]) < 0.35 * np.std((blended - truth)[region])
 
 
 @pytest.mark.parametrize(
-    ("preset", "digest"), [("fast", "a9622b052786"), ("medium", "1892a997c532"), ("slow", "ce876fb111be")]
+    ("preset", "digest"), [("fast", "a9622b052786"), ("medium", "1892a997c532"), ("slow", "a726f98b0632")]
 )
 def test_every_platform_predicts_the_same(preset, digest):
     geometry = Geometry(70, 50, 14, ((0, 0), (1, 1)))
@@ -169,6 +169,17 @@ def test_a_still_picture_is_not_blurred(preset):
     assert psnr_of(preset, film([(0, 0)] * 9), (1, 2, 3, 4, 5, 6, 8, 7), (6, 7)) > 55
 
 
+def test_motion_adaptation_learns_each_axis_apart():
+    adaptation, (luma,) = MotionAdaptation(16, 24), film([(0, 0)])[0]
+    for time in range(12):
+        field = np.tile(np.int32([100 + 30 * (time % 3), 300 - 20 * (time % 4)]), (16, 24, 1))
+        truth = field * np.int32([-1, 1])  # it alternates down, and lasts across
+        corrected = adaptation.correct(field, [])
+        adaptation.learn(truth, luma)
+    assert np.abs(corrected - truth).max() < 30
+    assert np.array_equal(corrected[..., 1], truth[..., 1])
+
+
 def test_slow_learns_a_clips_habit():
     pictures = film([(0, time % 3) for time in range(20)])
     medium, slow = (psnr_of(preset, pictures, range(1, 20), (17, 18, 19)) for preset in ("medium", "slow"))
@@ -182,8 +193,8 @@ def test_a_model_of_the_wrong_shape_is_refused(between):
 
 
 def test_float_weights_ship_with_the_model():
-    (tensors, notes), networks = load_tensors(weights_path("flow")), blend_networks()
-    fill(networks, {key: tensor for key, tensor in tensors.items() if is_blend_weight(key)}, "flow")
+    (tensors, notes), networks = load_tensors(weights_path("flow")), blend_networks(BLENDS)
+    fill(networks, {key: tensor for key, tensor in tensors.items() if key.split(".")[0] in BLENDS}, "flow")
     for name, network in networks.items():
         integers = shipped_model("flow").networks[name].layers[0]
         shipped = integers.weight[..., 0, 0] / 2.0 ** integers.shift[:, None]
@@ -201,11 +212,12 @@ def test_training_makes_a_model_and_keeps_other_networks(tmp_path):
     Model.build(networks={**model.networks, "other": linear(4, 4)}, metadata=model.metadata).save(first)
     save_tensors(weights_path(str(first)), {**tensors, "other.weight": torch.ones(3)}, notes)
 
-    settings = TrainingSettings("flow", data, tmp_path / "second.lfpm", init=str(first), **tiny)
+    settings = TrainingSettings("flow", data, tmp_path / "second.lfpm", init=str(first), only="between", **tiny)
     assert np.array_equal(train(settings).networks["other"].layers[0].weight, linear(4, 4).layers[0].weight)
     tuned = load_tensors(settings.beside(".safetensors"))[0]
     assert tuned["other.weight"].tolist() == [1, 1, 1]
     assert not torch.equal(tuned["between.0.weight"], tensors["between.0.weight"])
+    assert torch.equal(tuned["ahead_slow.0.weight"], tensors["ahead_slow.0.weight"])
     clip = write_grey(tmp_path / "in.y4m", panning(4))
     assert "luma PSNR" in run("predict", clip, tmp_path / "out.y4m", "--predictor", settings.out)
     with pytest.raises(LfpError, match="at least 6 frames"):

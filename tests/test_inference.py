@@ -16,7 +16,7 @@ from lfpcodec.inference.executor import Executor
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Addition, CellOutput, CellUpdate, Convolution, Lookup, Network, Value
 from lfpcodec.inference.reference import run_reference
-from lfpcodec.inference.store import find_model, shipped_model, shipped_names
+from lfpcodec.inference.store import shipped_model, shipped_names
 from lfpcodec.inference.twin import Twin
 
 
@@ -203,12 +203,9 @@ def test_damaged_descriptions_only_raise_model_errors():
     assert refused > 350
 
 
-def test_shipped_models_pass_their_tests_and_are_found():
+def test_shipped_models_pass_their_tests():
     for name in shipped_names():
-        model = shipped_model(name)
-        model.check()
-        assert find_model(model.digest) is model
-    assert find_model("0" * 64) is None
+        shipped_model(name).check()
     with pytest.raises(ModelError, match="ships"):
         shipped_model("../crnn")
 

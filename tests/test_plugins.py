@@ -118,6 +118,14 @@ def test_a_trained_integer_model_decodes_without_its_plugin_or_its_file(site):
     assert_decodes()
 
 
+def test_a_model_that_is_not_embedded_is_asked_for():
+    train("tiny")
+    encode("model.lfpm", "--no-embed")
+    printed = run("decode", "out.bin", "out.y4m", status=1)
+    assert load_predictor("model.lfpm").model.digest[:8] in printed and "--model FILE" in printed
+    assert_decodes("--model", "model.lfpm")
+
+
 def test_a_float_module_codes_only_when_allowed():
     assert "--allow-non-portable" in encode("floating", status=1)
     encode("floating", "--allow-non-portable")

@@ -104,6 +104,14 @@ def test_every_recipe_makes_a_model_that_predicts(settings, architecture, recipe
     assert "luma PSNR" in run("predict", clip, clip.with_name("out.y4m"), "--predictor", settings.out)
 
 
+def test_stateful_training_keeps_less_for_backpropagation(settings):
+    kept = []
+    for recipe in ("stateful", "stateless"):
+        train(replace(settings, recipe=recipe, force=True))
+        kept.append(log_of(settings)[0]["peak_memory"])
+    assert 0 < 2 * kept[0] < kept[1]
+
+
 def test_the_fast_recipe_learns_to_beat_copying(settings):
     train(replace(settings, steps=250, tuning=0.1, batch=6, channels=16, rate=0.01))
     last = log_of(settings)[-1]
@@ -206,6 +214,7 @@ def test_two_processes_train_one_model(settings):
         ({"recipe": "flow"}, "can't train crnn"),
         ({"architecture": "flow", "recipe": "fast"}, "can't train flow"),
         ({"architecture": "flow"}, "multiple of 16"),
+        ({"only": "between"}, "needs flow and --init"),
         ({"device": "tpu"}, "cpu or cuda"),
         ({"recipe": "fcnn", "architecture": "crnn", "rate": 1e30}, "diverged"),
     ],

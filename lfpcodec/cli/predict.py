@@ -1,6 +1,5 @@
 """The `predict` and `predictors` commands."""
 
-import os
 import time
 from itertools import islice
 from typing import Annotated
@@ -26,13 +25,14 @@ def predict(
     """Predict each frame from the source frames before it, and print the PSNR."""
     from lfpcodec.decoder.models import MAX_THREADS
     from lfpcodec.eval.psnr import PsnrMeter
+    from lfpcodec.parallel import available_cores
     from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames
     from lfpcodec.predictors.registry import load_predictor, predictor_names
     from lfpcodec.video import create_video, open_video
 
     if frames is not None and frames < 1:
         raise SettingsError(f"frames must be at least 1, not {frames}")
-    threads = min(os.cpu_count() or 1, 8) if threads is None else threads
+    threads = min(available_cores(), 8) if threads is None else threads
     if not 1 <= threads <= MAX_THREADS:
         raise SettingsError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
     chosen, output, written = load_predictor(predictor), options.output_named(destination), 0

@@ -35,6 +35,7 @@ def train(
     rate: Annotated[float | None, Option(help="The learning rate, in place of the recipe's.")] = None,
     seed: Annotated[int, Option(help="Seeds the first weights and the choice of patches.")] = 0,
     init: Annotated[str | None, Option(help="Start from a shipped model's name, or from a trained model.")] = None,
+    only: Annotated[str | None, Option(help="Train just this network of flow, and keep --init's others.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint of the same command.")] = False,
     device: Annotated[Literal["cpu", "cuda"], Option(help="Where to train.")] = "cpu",
     cache: Annotated[Path | None, Option(help="Where decoded clips are kept. By default ~/.cache/lfpcodec.")] = None,

@@ -20,8 +20,3 @@ def shipped_model(name: str) -> Model:
     if name not in shipped_names():
         raise ModelError(f"no model called {name!r} ships with this version of lfpcodec")
     return Model.load(MODELS / f"{name}.lfpm")
-
-
-def find_model(digest: str) -> Model | None:
-    """The shipped model whose SHA-256 is `digest`, in hexadecimal, if there is one."""
-    return next((model for model in map(shipped_model, shipped_names()) if model.digest == digest), None)

@@ -1,124 +1,82 @@
-"""Adapts `flow` to the clip: each block's blend is corrected by the least-squares fit to the frames before it.
+"""Adapts `flow` to the clip, by fits to its own past: first the motion that it expects, and then its samples."""
 
-The kernels use float32 sums, products, quotients and roots in a fixed order, which IEEE 754 makes the same everywhere.
-"""
-
+from collections import deque
 from collections.abc import Sequence
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import kernel
-from lfpcodec.coding.picture import PEAK, Plane
-from lfpcodec.coding.simd import clip, fill_floats8, filler, floats8, loader, scratch, store, total
+from lfpcodec.coding.estimation import Field
+from lfpcodec.coding.picture import GREY, Plane
+from lfpcodec.predictors.flow_fit import BLOCK, Fit
+from lfpcodec.predictors.flow_motion import dominant, gradient_sums
 from lfpcodec.predictors.flow_planes import Stack, repeat_edges
 
-BLOCK = 16
-TERMS = 32
-"""Each is a plane less the blend: a hypothesis, an older frame, or a plane moved by a sample. The last is the truth."""
+_LARGEST_CHANGE = 2000
+_USUAL_MISS = 77
+"""Both in 256ths of a sample. Vectors that miss by more than the second count for ever less."""
 
-_AREA, _VOLUME, _MATRIX = BLOCK * BLOCK, TERMS * BLOCK * BLOCK, TERMS * TERMS
-_LEVEL = 64
-_MEMORY = 0.85
-"""What each frame leaves of the sums before it."""
-_PLANE_SHARE = 0.3
-"""How much the whole plane's mean sums count, beside those around the block."""
-_RIDGE, _RELATIVE_RIDGE = 0.15, 0.01
-_FLOOR = 1e-6
-"""Keeps fading sums from becoming subnormal, which some processors flush to zero."""
-
-_floats16, _floats32 = (loader(lanes, numba.float32) for lanes in (BLOCK, TERMS))
-_fill32 = filler(TERMS, numba.float32)
-
-Sums = NDArray[np.float32]
-"""[block rows, block columns, TERMS * TERMS]: fading sums of the terms' products."""
+_ALIGNED_OLDER = 9
+"""Which hypothesis is the frame before the latest."""
+_LIMITED = {3: 8, 4: 3, 5: 4, 14: 8}
+"""Hypotheses that are terms again, limited to so many 8-bit levels from the blend, so that noise can be treated apart
+from misses: the still frame, both running means, and a blur."""
 
 
-class Adaptation:
-    """The fits for one plane, which has a multiple of 16 columns."""
+class MotionAdaptation:
+    """Learns whether motion tends to last, fade, grow or alternate, down and across apart. Fields are over patches."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self._fits = [Fit((rows, columns + -columns % BLOCK)) for _ in range(2)]
+        self._cameras: deque[Field] = deque(maxlen=4)
+
+    def correct(self, field: Field, others: Sequence[Field]) -> Field:
+        """Moves the expected field towards other guesses at it, towards standing still, or away from those."""
+        camera, columns = dominant(field), field.shape[1]
+        self._cameras.extendleft([camera[:1, :1].copy()] * (1 if self._cameras else 4))
+        changes = [-field, -camera, camera - field, *(other - field for other in others)]
+        changes += [earlier - camera for earlier in list(self._cameras)[1:]]
+        self._changes = np.stack(changes).clip(-_LARGEST_CHANGE, _LARGEST_CHANGE)
+        self._expected, self._corrected = field, field.copy()
+        for axis, fit in enumerate(self._fits):
+            fit.terms[: len(changes), :, :columns] = self._changes[..., axis]
+            self._corrected[..., axis] += fit.apply(np.full_like(fit.terms[0], GREY))[:, :columns] - GREY
+        return self._corrected
+
+    def learn(self, field: Field, luma: Plane) -> None:
+        """Takes the motion found in the frame last guessed at. A vector counts by how much detail it moves."""
+        detail = gradient_sums(luma, luma)[0:3:2]
+        misses = (field - self._corrected).astype(np.int64) ** 2
+        doubt = (misses[..., 0] + misses[..., 1] + _USUAL_MISS**2) / (_USUAL_MISS**2 / 2)
+        weights = np.sqrt(detail / (doubt * (detail.sum(dtype=np.int64) // detail.size + 1))).clip(0, 16)
+        target = (field - self._expected).clip(-_LARGEST_CHANGE, _LARGEST_CHANGE)
+        for axis, (fit, weight) in enumerate(zip(self._fits, weights, strict=True)):
+            fit.terms[: len(self._changes), :, : field.shape[1]] = self._changes[..., axis] * weight
+            fit.terms[-1, :, : field.shape[1]] = target[..., axis] * weight
+            fit.learn()
+
+
+class SampleAdaptation:
+    """Learns what one plane's blend lacks of each hypothesis, of older frames, and of planes moved by a sample."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self._terms = np.empty((TERMS, *shape), np.int16)
-        self._sums: Sums = np.zeros((-(-shape[0] // BLOCK), shape[1] // BLOCK, _MATRIX), np.float32)
-        self._mean = np.zeros(_MATRIX, np.float32)
+        self._fit = Fit(shape)
 
-    def correct(self, blended: Plane, hypotheses: Stack, aligned: Plane, unaligned: Sequence[Plane]) -> Plane:
-        """`aligned` is the frame before last, moved to this one. `unaligned` is the last four frames, newest first."""
-        shifted = [view for plane in (blended, aligned, unaligned[0]) for view in _neighbours(plane)]
-        self._blended = blended
-        for term, plane in zip(self._terms[:-1], (*hypotheses, *unaligned[1:], *shifted), strict=True):
+    def correct(self, blended: Plane, hypotheses: Stack, older: Sequence[Plane]) -> Plane:
+        """Takes the slow form's hypotheses, and the three frames before the latest as they were."""
+        planes = (*hypotheses, *older, *_neighbours(blended), *_neighbours(hypotheses[_ALIGNED_OLDER]))
+        self._blended, terms = blended, self._fit.terms
+        for term, plane in zip(terms, planes, strict=False):
             np.subtract(plane, blended, out=term)
-        corrected = np.empty_like(blended)
-        _correct(self._sums, self._mean, self._terms, blended, corrected)
-        return corrected
+        for term, (number, levels) in zip(terms[len(planes) : -1], _LIMITED.items(), strict=True):
+            terms[number].clip(-64 * levels, 64 * levels, out=term)
+        return self._fit.apply(blended)
 
     def learn(self, truth: Plane) -> None:
-        """Takes the plane that the last call to `correct` guessed at."""
-        error = np.subtract(truth, self._blended, out=self._terms[-1])
-        sampled = error[::2, ::2].astype(np.int64)
-        _accumulate(self._terms, int((sampled * sampled).sum()) // sampled.size, self._sums, self._mean)
+        """Takes the plane last guessed at."""
+        np.subtract(truth, self._blended, out=self._fit.terms[-1])
+        self._fit.learn()
 
 
 def _neighbours(plane: Plane) -> tuple[Plane, ...]:
     framed = repeat_edges(plane, (plane.shape[0] + 2, plane.shape[1] + 2), 1)
     return framed[:-2, 1:-1], framed[2:, 1:-1], framed[1:-1, :-2], framed[1:-1, 2:]
-
-
-@kernel
-def _accumulate(terms: Stack, mean_error: int, sums: Sums, mean: NDArray[np.float32]) -> None:
-    """Fades the sums and adds a frame's. A block counts for less the larger its squared error and the plane's."""
-    rows, columns = terms.shape[1], terms.shape[2]
-    block, products = scratch(_VOLUME, np.float32), scratch(_MATRIX, np.float32)
-    share = 1 / (sums.shape[0] * sums.shape[1])
-    for at in range(0, _MATRIX, TERMS):
-        store(mean, at, _fill32(0))
-    for number in range(sums.shape[0] * sums.shape[1]):
-        top, left = number // sums.shape[1] * BLOCK, number % sums.shape[1] * BLOCK
-        height = min(BLOCK, rows - top)
-        for term in range(TERMS):
-            for row in range(height):
-                store(block, term * _AREA + row * BLOCK, _floats16(terms, (term * rows + top + row) * columns + left))
-        for first in range(TERMS):
-            for second in range(0, first + 1, 4):
-                a = b = c = d = fill_floats8(0)
-                for at in range(second * _AREA, second * _AREA + height * BLOCK, 8):
-                    own = floats8(block, at + (first - second) * _AREA)
-                    a, b = a + own * floats8(block, at), b + own * floats8(block, at + _AREA)
-                    c, d = c + own * floats8(block, at + 2 * _AREA), d + own * floats8(block, at + 3 * _AREA)
-                for step, product in enumerate((total(a), total(b), total(c), total(d))):
-                    products[first * TERMS + second + step] = products[(second + step) * TERMS + first] = product
-        weight = 1 / (_AREA * np.sqrt((products[-1] / _AREA + _LEVEL**2) * (mean_error + _LEVEL**2)))
-        for at in range(0, _MATRIX, TERMS):
-            line = _floats32(sums, number * _MATRIX + at) * _MEMORY + _floats32(products, at) * weight + _FLOOR
-            store(sums, number * _MATRIX + at, line)
-            store(mean, at, _floats32(mean, at) + line * share)
-
-
-@kernel
-def _correct(sums: Sums, mean: NDArray[np.float32], terms: Stack, blended: Plane, out: Plane) -> None:
-    """Solves each block's equations by Gauss and Jordan's method, with its neighbours' sums weighed in by 1, 2, 1."""
-    rows, columns = blended.shape
-    matrix = scratch(_MATRIX, np.float32)
-    for number in range(sums.shape[0] * sums.shape[1]):
-        row, column = number // sums.shape[1], number % sums.shape[1]
-        for at in range(0, _MATRIX, TERMS):
-            store(matrix, at, _floats32(mean, at) * _PLANE_SHARE)
-        for near in range(9):
-            down = min(max(row + near // 3 - 1, 0), sums.shape[0] - 1)
-            across = min(max(column + near % 3 - 1, 0), sums.shape[1] - 1)
-            start, weight = (down * sums.shape[1] + across) * _MATRIX, (1 + near // 3 % 2) * (1 + near % 3 % 2) / 16
-            for at in range(0, _MATRIX, TERMS):
-                store(matrix, at, _floats32(matrix, at) + _floats32(sums, start + at) * weight)
-        for term in range(TERMS):
-            matrix[term * (TERMS + 1)] += matrix[term * (TERMS + 1)] * _RELATIVE_RIDGE + _RIDGE
-        for term in range(TERMS - 1):
-            pivot = _floats32(matrix, term * TERMS) / matrix[term * (TERMS + 1)]
-            for at in range(0, _MATRIX - TERMS, TERMS):
-                store(matrix, at, _floats32(matrix, at) - pivot * matrix[np.uint64(at + term)])
-            store(matrix, term * TERMS, pivot)
-        for at in range(row * BLOCK * columns + column * BLOCK, min((row + 1) * BLOCK, rows) * columns, columns):
-            samples = _floats16(blended, at) + 0.5
-            for term in range(TERMS - 1):
-                samples += _floats16(terms, term * blended.size + at) * matrix[(term + 1) * TERMS - 1]
-            store(out, at, clip(samples, 0, PEAK))

@@ -1,6 +1,7 @@
 """Guesses at a frame that comes after all the observed ones."""
 
 from collections import deque
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from lfpcodec.coding.parameters import Preset
 from lfpcodec.coding.picture import Plane
 from lfpcodec.predictors import flow_hypotheses as shared
 from lfpcodec.predictors.flow import BLENDS
+from lfpcodec.predictors.flow_adaptation import MotionAdaptation
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses, Map, warp_overlapped
 from lfpcodec.predictors.flow_motion import WHOLE, carried, choose, dominant, look_up, polished, scaled, thrown
 from lfpcodec.predictors.flow_planes import FINE_BITS, PATCH, Stack, mix, warp_densely
@@ -34,9 +36,6 @@ FORMS: dict[Preset, Form] = {
     "medium": Form(cell=CELL, steps=1, frames=1, span=2, hypotheses=BLENDS["ahead_medium"].hypotheses),
     "slow": Form(cell=PATCH, steps=3, frames=4, span=6, hypotheses=BLENDS["ahead_slow"].hypotheses),
 }
-
-ALIGNED_OLDER = 9
-"""Which of the slow form's hypotheses is the frame before the latest."""
 
 
 class _Link(NamedTuple):
@@ -110,17 +109,19 @@ class Extrapolation:
         return bool(self._links)
 
     @property
-    def recent(self) -> list[Frame]:
-        """The last frames, newest first. The first frame stands in for those before it."""
-        frames = [self.latest, *(link.frame for link in self._links)]
-        return frames + frames[-1:] * (self._form.frames - len(frames))
+    def older(self) -> list[Frame]:
+        """The frames before the latest, newest first. The first frame stands in for those before it."""
+        frames = [link.frame for link in self._links]
+        return frames + frames[-1:] * (self._form.frames - 1 - len(frames))
 
     def advance(self, frame: Frame) -> None:
         """Takes a frame that is later than `latest`."""
         form, previous, gap = self._form, self.latest, frame.index - self.latest.index
+        field = self._estimate(frame)
         if self._guessed == frame.index:
             self._record.update(frame.planes[0])
-        field = self._estimate(frame)
+            if form.frames > 1:
+                self._adaptation.learn(field, frame.planes[0])
         self._count += 1
         if form.hypotheses > 1:
             self._follow_velocity(field, gap)
@@ -142,13 +143,18 @@ class Extrapolation:
         """Guesses at the very next frame.
 
         In order: the main guess; the latest frame with layers thrown over each other, at the earlier velocity and
-        standing still; the aligned mean; the slow form's further guesses; and blurs of the main guess.
+        standing still; the aligned mean; and blurs of the main guess. Before the blurs, the slow form adds the still
+        mean; the latest frame along the field, at the velocity before last and along smooth motion; and older frames.
         """
         form, latest, link = self._form, self.latest, self._links[0]
         motion = scaled(link.field, 1, link.gap)
         field = carried(motion, form.cell, WHOLE)
         layered = thrown(motion, form.cell, WHOLE)
         steady = carried(scaled(self._earlier_velocity, 1, link.gap), form.cell, WHOLE)
+        if form.frames > 1:
+            smooth = carried(scaled(self._smooth_motion, 1, link.gap), CELL, WHOLE)
+            others = [steady, layered, self._before_last(field), shared.to_patches(smooth, CELL)]
+            field = self._adaptation.correct(field, others)
         paths = [(latest, layered), (latest, steady), (latest, None), (self._aligned_mean, field)]
         hints: list[Map | int] = [
             shared.length_feature(field),
@@ -162,10 +168,10 @@ class Extrapolation:
             shared.count_feature(min(self._count, 8)),
         ]
         if form.frames > 1:
-            further = self._further_paths(field)
-            paths += [(self._still_mean, None), *further]
-            hints += [shared.phase_feature(path) for _, path in further[-3:]]
-            hints.append(shared.length_feature(field - further[1][1]))
+            before_last, older = self._before_last(field), self._older_paths(field)
+            paths += [(self._still_mean, None), (latest, field), (latest, before_last), (latest, smooth), *older]
+            hints += [shared.phase_feature(path) for _, path in older]
+            hints.append(shared.length_feature(field - before_last))
 
         stacks = latest.new_stacks(form.hypotheses)
         stacks[0][0] = warp_overlapped(latest.planes[0], _over_cells(field, form.cell))
@@ -182,22 +188,24 @@ class Extrapolation:
         maps, overall = self._record.features(stacks[0], shared.to_patches(field, form.cell))
         return Hypotheses(stacks, shared.pack_features(maps, [*overall, *hints], form.cell))
 
-    def _further_paths(self, field: Field) -> list[tuple[Frame, Field]]:
-        """The latest frame along the field, at the velocity before last and along smooth motion; then older frames.
+    @cached_property
+    def _adaptation(self) -> MotionAdaptation:
+        return MotionAdaptation(*self._links[0].field.shape[:2])
 
-        The velocity before last is right for motion with a period of two, as in video that was once interlaced.
-        """
-        cell, links = self._form.cell, self._links
-        older, path, before_last = [], field, field
-        for number, link in enumerate(links):
-            step = look_up(link.field, path, cell)
-            if number == 1:
-                before_last = scaled(step, 1, link.gap)
-            path = path + step
-            older.append((link.frame, path))
-        older += older[-1:] * (self._form.frames - 1 - len(older))
-        smooth = carried(scaled(self._smooth_motion, 1, links[0].gap), CELL, WHOLE)
-        return [(self.latest, field), (self.latest, before_last), (self.latest, smooth), *older]
+    def _before_last(self, field: Field) -> Field:
+        """The velocity before last, which is right for motion with a period of two, as in once-interlaced video."""
+        if len(self._links) < 2:
+            return field
+        last, earlier = self._links[0], self._links[1]
+        return scaled(look_up(earlier.field, field + look_up(last.field, field, PATCH), PATCH), 1, earlier.gap)
+
+    def _older_paths(self, field: Field) -> list[tuple[Frame, Field]]:
+        """The field, followed on back to each frame before the latest."""
+        older = []
+        for link in self._links:
+            field = field + look_up(link.field, field, PATCH)
+            older.append((link.frame, field))
+        return older + older[-1:] * (self._form.frames - 1 - len(older))
 
     def _estimate(self, frame: Frame) -> Field:
         form, earlier, later = self._form, self.latest.sources[0], frame.sources[0]

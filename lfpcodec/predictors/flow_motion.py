@@ -132,7 +132,6 @@ def choose(earlier: Plane, later: Plane, others: NDArray[np.int32], share: int, 
 
 @kernel
 def _gradient_sums(earlier: Plane, later: Plane, sums: NDArray[np.int32]) -> None:
-    """Each patch's sums of yy, xy, xx, ye, xe and ee, for the gradient (y, x) and the error e, in 8-bit quarters."""
     rows, columns = earlier.shape
     for top in range(0, rows, PATCH):
         for column in range(0, columns, 16):
@@ -152,6 +151,13 @@ def _gradient_sums(earlier: Plane, later: Plane, sums: NDArray[np.int32]) -> Non
             at = top // PATCH * sums.shape[2] + column // PATCH
             for index, lanes in enumerate((yy, xy, xx, ye, xe, ee)):
                 store(sums, index * sums.shape[1] * sums.shape[2] + at, sum_fours(lanes))
+
+
+def gradient_sums(earlier: Plane, later: Plane) -> NDArray[np.int32]:
+    """Each patch's sums of yy, xy, xx, ye, xe and ee, for the gradient (y, x) and the error e, in 8-bit quarters."""
+    sums = np.empty((6, earlier.shape[0] // PATCH, earlier.shape[1] // PATCH), np.int32)
+    _gradient_sums(earlier, later, sums)
+    return sums
 
 
 @kernel
@@ -221,8 +227,7 @@ def polished(earlier: Plane, later: Plane, start: Field, share: int, stiffness: 
     It weighs each cell's squared error, relative to its present error, against `stiffness` times the field's total
     variation. Each round renews the neighbours' weights.
     """
-    sums = np.empty((6, earlier.shape[0] // PATCH, earlier.shape[1] // PATCH), np.int32)
-    _gradient_sums(earlier, later, sums)
+    sums = gradient_sums(earlier, later)
     field, terms = start.copy(), np.empty((*start.shape[:2], 9), np.int64)
     for _ in range(rounds):
         _set_up(sums, start, field, share, stiffness, terms)

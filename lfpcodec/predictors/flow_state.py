@@ -10,8 +10,8 @@ import numpy as np
 
 from lfpcodec.coding.parameters import MAX_REORDER
 from lfpcodec.predictors.base import PredictorState
-from lfpcodec.predictors.flow_adaptation import Adaptation
-from lfpcodec.predictors.flow_ahead import ALIGNED_OLDER, FORMS, Extrapolation
+from lfpcodec.predictors.flow_adaptation import SampleAdaptation
+from lfpcodec.predictors.flow_ahead import FORMS, Extrapolation
 from lfpcodec.predictors.flow_between import Interpolation
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses
 from lfpcodec.predictors.flow_planes import blend, repeat_edges
@@ -74,8 +74,8 @@ class FlowState(PredictorState):
         return tuple(np.ascontiguousarray(plane[:rows, :columns]) for plane, (rows, columns) in pairs)
 
     @cached_property
-    def _adaptations(self) -> list[Adaptation]:
-        return [Adaptation(shape) for shape in self._shapes]
+    def _adaptations(self) -> list[SampleAdaptation]:
+        return [SampleAdaptation(shape) for shape in self._shapes]
 
     def _next_frame(self, ahead: Extrapolation) -> list[Plane]:
         hypotheses = ahead.hypotheses()
@@ -83,11 +83,9 @@ class FlowState(PredictorState):
         if self._preset != "slow":
             return blended
         self._corrected = ahead.latest.index + 1
-        recent = zip(*(frame.planes for frame in ahead.recent), strict=True)
-        planes = zip(self._adaptations, blended, hypotheses.stacks, recent, strict=True)
-        return self._together(
-            [partial(fits.correct, plane, stack, stack[ALIGNED_OLDER], last) for fits, plane, stack, last in planes]
-        )
+        older = zip(*(frame.planes for frame in ahead.older), strict=True)
+        planes = zip(self._adaptations, blended, hypotheses.stacks, older, strict=True)
+        return self._together([partial(adaptation.correct, *given) for adaptation, *given in planes])
 
     def _gap_around(self, index: int) -> tuple[Frame, Frame] | None:
         return next((gap for gap in self._gaps if gap[0].index < index < gap[1].index), None)

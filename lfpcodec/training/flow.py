@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch.nn import functional
 from lfpcodec.coding.picture import GREY
 from lfpcodec.errors import InputError
 from lfpcodec.inference.model import Model
+from lfpcodec.inference.network import Convolution
 from lfpcodec.predictors.flow import BLENDS
 from lfpcodec.predictors.flow_planes import PATCH, WEIGHT_BITS
 from lfpcodec.training.clips import Clip
@@ -41,10 +42,11 @@ _ERROR_GAIN = 2
 _VALIDATION_BATCHES = 16
 
 
-def blend_networks(channels: int | None = None, blocks: int | None = None) -> nn.ModuleDict:
+def blend_networks(names: Iterable[str], channels: int | None = None, blocks: int | None = None) -> nn.ModuleDict:
     """They start by giving every weight as zero, which leaves the main guess as it is."""
     networks = nn.ModuleDict()
-    for name, (usual_channels, usual_blocks) in SIZES.items():
+    for name in names:
+        usual_channels, usual_blocks = SIZES[name]
         width = channels or usual_channels
         last = Conv(width, BLENDS[name].hypotheses, 1, gain=0.125)
         for parameter in last.parameters():
@@ -54,10 +56,6 @@ def blend_networks(channels: int | None = None, blocks: int | None = None) -> nn
             Conv(BLENDS[name].features, width, 1, relu=True), Conv(width, width, 1), *body, last
         )
     return networks
-
-
-def is_blend_weight(key: str) -> bool:
-    return key.partition(".")[0] in BLENDS
 
 
 class _Blends(nn.Module):
@@ -76,7 +74,7 @@ class _Blends(nn.Module):
 
 
 class FlowTrainer(Trainer):
-    """Each update trains every blend network. Whatever else the model beside `base`'s weights holds is kept."""
+    """Each update trains all of `networks`. Whatever else is in the weights at `base`, or in their model, is kept."""
 
     def __init__(
         self,
@@ -87,13 +85,13 @@ class FlowTrainer(Trainer):
         device: torch.device,
         base: Path,
     ) -> None:
-        self._blends = _Blends(networks)
+        self._blends, self._names = _Blends(networks), list(networks)
         super().__init__(networks, self._blends, self._blends.quantised, recipe, seed, device)
         if not (clips := _long_enough(clips)):
             raise InputError(f"flow needs a training clip with at least {LEAST_FRAMES} frames")
         self._base = Model.load(base.with_suffix(".lfpm")) if base.with_suffix(".lfpm").exists() else Model.build()
         tensors = load_tensors(base)[0] if base.exists() else {}
-        self._kept = {key: tensor for key, tensor in tensors.items() if not is_blend_weight(key)}
+        self._kept = {key: tensor for key, tensor in tensors.items() if key.split(".")[0] not in networks}
         self._pools = [ExamplePool(name, clips, recipe.size, self._random) for name in networks]
         for pool in self._pools:
             pool.add(REUSE * recipe.batch)
@@ -120,20 +118,22 @@ class FlowTrainer(Trainer):
         if not (clips := _long_enough(clips)):
             return {}
         if not self._held_out:
-            pools = [ExamplePool(name, clips, self.recipe.size, np.random.default_rng(0)) for name in SIZES]
+            pools = [ExamplePool(name, clips, self.recipe.size, np.random.default_rng(0)) for name in self._names]
             self._held_out = [[pool.add(self.recipe.batch) for pool in pools] for _ in range(_VALIDATION_BATCHES)]
         gains = []
         for batches in self._held_out:
             pairs = zip(self._blends(*map(self._inputs, batches)), batches, strict=True)
             gains.append([psnr(self._error(w, batch)) - psnr(self._error(0 * w, batch)) for w, batch in pairs])
-        return {f"{name} gain": gain for name, gain in zip(SIZES, np.mean(gains, axis=0).tolist(), strict=True)}
+        return {f"{name} gain": gain for name, gain in zip(self._names, np.mean(gains, axis=0).tolist(), strict=True)}
 
     def weights(self) -> dict[str, Tensor]:
         return self._kept | super().weights()
 
     def package(self, name: str, notes: Mapping[str, Any]) -> Model:
-        networks = self._base.networks | dict(zip(SIZES, map(export, self.quantised), strict=True))
-        return Model.build(networks=networks, tables=self._base.tables, metadata={**self._base.metadata, **notes})
+        networks = self._base.networks | dict(zip(self._names, map(export, self.quantised), strict=True))
+        layers = [layer for network in networks.values() for layer in network.layers if isinstance(layer, Convolution)]
+        metadata = {**self._base.metadata, **notes, "parameters": sum(c.weight.size + c.bias.size for c in layers)}
+        return Model.build(networks=networks, tables=self._base.tables, metadata=metadata)
 
     def _inputs(self, examples: Examples) -> Tensor:
         codes = torch.from_numpy(examples.features).to(self.device)

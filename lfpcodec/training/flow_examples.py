@@ -77,7 +77,7 @@ def _stacked(examples: Sequence[Examples]) -> Examples:
 
 def _ahead(clips: Sequence[Clip], size: int, preset: Preset, random: np.random.Generator) -> _Pairs:
     while True:
-        video = _film(clips, size, int(random.integers(8, 17)), random)
+        video = _film(clips, size, int(random.integers(8, 21)), random)
         seen = _coded(video, random) if random.random() < (0.3 if preset == "slow" else 0.7) else video
         state = Extrapolation(_frame(0, seen[0]), FORMS[preset])
         for index in range(1, len(video)):

@@ -20,6 +20,7 @@ def package(name: str, unrolled: Unrolled, notes: Mapping[str, Any]) -> Model:
     """An integer model. A network with no integer form gives its weights alone, which need its plugin to run."""
     network = unrolled.network
     metadata = {**notes, "predictor": name, "predicts_change": network.predicts_change}
+    metadata["parameters"] = sum(parameter.numel() for parameter in network.parameters())
     if unrolled.quantised:
         return Model.build(networks={FRAME_NETWORK: export(unrolled.quantised)}, metadata=metadata)
     tables = {key: as_bytes(tensor).numpy() for key, tensor in network.state_dict().items()}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from lfpcodec.errors import SettingsError
+from lfpcodec.predictors.flow import BLENDS
 
 Loss = Literal["mse", "l1", "rate"]
 RecipeName = Literal["fast", "fast-stateless", "stateful", "stateless", "fcnn", "flow"]
@@ -73,6 +74,7 @@ class TrainingSettings:
     rate: float | None = None
     seed: int = 0
     init: str | None = None
+    only: str | None = None
     resume: bool = False
     device: str = "cpu"
     cache: Path | None = None
@@ -94,6 +96,8 @@ class TrainingSettings:
             raise SettingsError(f"recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}")
         if (self.architecture == "flow") != (self.recipe_name == "flow"):
             raise SettingsError(f"the recipe {self.recipe_name} can't train {self.architecture}")
+        if self.only is not None and not (self.architecture == "flow" and self.init and self.only in BLENDS):
+            raise SettingsError(f"only takes one of {', '.join(BLENDS)}, and needs flow and --init")
         if self.architecture == "flow" and self.chosen_recipe.size % 16:
             raise SettingsError(f"flow's patch must be a multiple of 16, not {self.patch}")
 

@@ -18,6 +18,7 @@ from torch import Tensor, distributed
 from lfpcodec.errors import OutputError, SettingsError
 from lfpcodec.files import check_replaceable, writing
 from lfpcodec.inference.model import Model
+from lfpcodec.predictors.flow import BLENDS
 from lfpcodec.training.clips import Clip, default_cache, load_clips, split
 from lfpcodec.training.frame_trainer import FrameTrainer
 from lfpcodec.training.packaging import check_exportable
@@ -87,7 +88,6 @@ class _Run:
             return None
         self._checkpoint()
         totals = {key: round(getattr(self._progress, key)) for key in ("step", "frames")}
-        totals["parameters"] = sum(parameter.numel() for parameter in trainer.network.parameters())
         model = trainer.package(settings.architecture, {**self._notes, **totals})
         model.check()
         model.save(settings.out)
@@ -135,12 +135,12 @@ def _prepare(
     """Builds and checks the network, before the slow work of reading clips."""
     source = settings.init or "the checkpoint"
     if settings.architecture == "flow":
-        from lfpcodec.training.flow import FlowTrainer, blend_networks, is_blend_weight  # imports numba
+        from lfpcodec.training.flow import FlowTrainer, blend_networks  # imports numba
 
         check_sizes(notes["sizes"])
-        networks = blend_networks(**notes["sizes"])
+        networks = blend_networks([settings.only] if settings.only else BLENDS, **notes["sizes"])
         if weights:
-            fill(networks, {key: tensor for key, tensor in weights.items() if is_blend_weight(key)}, source)
+            fill(networks, {key: tensor for key, tensor in weights.items() if key.split(".")[0] in networks}, source)
         return partial(FlowTrainer, networks, base=weights_path(settings.init or "flow"))
     network = build_network(settings.architecture, notes["sizes"], notes["predicts_change"])
     if weights:
@@ -156,6 +156,7 @@ def _starting_point(settings: TrainingSettings) -> tuple[dict[str, Tensor], dict
     notes: dict[str, Any] = {"predictor": settings.architecture, "recipe": settings.recipe_name, "seed": settings.seed}
     notes |= {"loss": recipe.loss, "batch": recipe.batch, "patch": recipe.size, "rate": recipe.rate}
     notes["init"] = Path(settings.init).name if settings.init else None
+    notes["only"] = settings.only
     if not settings.out.parent.is_dir():
         raise OutputError(f"can't write {settings.out}: its folder doesn't exist")
     if settings.resume:
