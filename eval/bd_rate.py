@@ -1,9 +1,9 @@
 """Bjøntegaard-delta rate, with piecewise cubic Hermite interpolation of the rate's logarithm against PSNR."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from lfpcodec.errors import InputError
 
@@ -34,7 +34,9 @@ def bd_rate(anchor: Curve, test: Curve) -> float:
     return float(100 * np.expm1((test_area - anchor_area) / (high - low)))
 
 
-def _interpolate(curve: Curve, name: str) -> PchipInterpolator:
+def _interpolate(curve: Curve, name: str) -> Any:
+    from scipy.interpolate import PchipInterpolator  # which would add to the memory that workers measure
+
     if len(curve) < 2:
         raise IncomparableError(f"{name} has {'only one point' if curve else 'no points'}")
     rates, decibels = np.array(sorted(set(curve))).T

@@ -75,7 +75,7 @@ def cost(results: Results) -> list[Block]:
     clip, threads = points[0].clip, points[0].figures["threads"]
     caption = f"Predictors on {clip.name} ({describe(clip.video.geometry)}), threads: {threads:g}"
     return [
-        "Each predictor ran alone in a new process, on source frames, with no coding. Parameters count all its networks. "
+        "Each predictor ran alone in a new process, on source frames. Parameters count all its networks. "
         "Multiply-adds are those of the networks that ran, on all planes, for each luma pixel, and leave out classical "
         "steps such as motion search. Speed is the median after start-up. Memory is the whole process's.",
         cost_table(caption, {point.series.name: point.figures for point in points}),
