@@ -23,14 +23,12 @@ from lfpcodec.coding.simd import (
     float_bits,
     from_float_bits,
     loader,
-    scratch,
     shuffler,
     store,
 )
+from lfpcodec.errors import ModelError
 
 LANES = 16
-BATCH = 128
-"""The most samples that are coded between two steps of learning."""
 
 Floats = NDArray[np.float32]
 
@@ -38,9 +36,10 @@ load = loader(LANES)
 fill = filler(LANES, float32)
 LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 
-_load_one = loader(1)
+_load_one, _load_four = loader(1), loader(4)
 _spread = shuffler([0] * LANES)
-_zip_low, _zip_high = (shuffler([lane + half for lane in range(at, at + 8) for half in (0, LANES)]) for at in (0, 8))
+_join = shuffler(range(8))
+_zip_low, _zip_high = (shuffler([at + lane for lane in (0, 8, 1, 9, 4, 12, 5, 13)]) for at in (0, 2))
 
 
 def aligned_zeros(*shape: int) -> Floats:
@@ -55,11 +54,10 @@ def aligned_zeros(*shape: int) -> Floats:
 def power_of_two(exponent: Vector) -> Vector:
     """2**exponent within 1e-5, for exponents that are limited to ±40. It is continuous."""
     biased = clip(exponent, -40.0, 40.0) + 127.0
-    whole = convert(biased, np.int32)
-    part = biased - convert(whole, np.float32)
-    return ((((part * 0.0135557 + 0.0520323) * part + 0.2413793) * part + 0.6930327) * part + 1.0) * from_float_bits(
-        whole << 23
-    )
+    octave = convert(biased, np.int32)
+    part = biased - convert(octave, np.float32)
+    mantissa = (((part * 0.0135557 + 0.0520323) * part + 0.2413793) * part + 0.6930327) * part + 1.0
+    return mantissa * from_float_bits(octave << 23)
 
 
 @subroutine
@@ -96,22 +94,30 @@ def multiply(
 
 
 @subroutine
-def transpose(source: Floats, start: int, stride: int, out: Floats, out_start: int, out_stride: int) -> None:
-    """Transposes a square of 16 by 16. Four perfect shuffles of its 256 values do that."""
-    even, odd = scratch(256, np.float32), scratch(256, np.float32)
-    for row in range(8):
-        upper, lower = load(source, start + row * stride), load(source, start + (row + 8) * stride)
-        store(odd, 32 * row, _zip_low(upper, lower))
-        store(odd, 32 * row + 16, _zip_high(upper, lower))
-    for row in range(8):
-        upper, lower = load(odd, 16 * row), load(odd, 16 * row + 128)
-        store(even, 32 * row, _zip_low(upper, lower))
-        store(even, 32 * row + 16, _zip_high(upper, lower))
-    for row in range(8):
-        upper, lower = load(even, 16 * row), load(even, 16 * row + 128)
-        store(odd, 32 * row, _zip_low(upper, lower))
-        store(odd, 32 * row + 16, _zip_high(upper, lower))
-    for row in range(8):
-        upper, lower = load(odd, 16 * row), load(odd, 16 * row + 128)
-        store(out, out_start + 2 * row * out_stride, _zip_low(upper, lower))
-        store(out, out_start + (2 * row + 1) * out_stride, _zip_high(upper, lower))
+def transpose(block: Floats, rows: int, out: Floats) -> None:
+    """Writes a block's rows, which come in eights, as one row for each sample."""
+    for row in range(0, rows, 8):
+        for lane in range(0, LANES, 4):
+            at = row * LANES + lane
+            a = _join(_load_four(block, at), _load_four(block, at + 4 * LANES))
+            b = _join(_load_four(block, at + LANES), _load_four(block, at + 5 * LANES))
+            c = _join(_load_four(block, at + 2 * LANES), _load_four(block, at + 6 * LANES))
+            d = _join(_load_four(block, at + 3 * LANES), _load_four(block, at + 7 * LANES))
+            a, b, c, d, at = _zip_low(a, c), _zip_low(b, d), _zip_high(a, c), _zip_high(b, d), lane * rows + row
+            store(out, at, _zip_low(a, b))
+            store(out, at + rows, _zip_high(a, b))
+            store(out, at + 2 * rows, _zip_low(c, d))
+            store(out, at + 3 * rows, _zip_high(c, d))
+
+
+@subroutine
+def whole(value: Vector) -> Vector:
+    """Rounds towards zero."""
+    return convert(convert(value, np.int32), np.float32)
+
+
+def check_arithmetic() -> None:
+    """Some libraries change a thread's rounding or flush its subnormals, which would change the coded bits."""
+    one, tiny = np.float32(1), np.float32(2.0**-126)
+    if not (one + tiny == one == one - tiny and tiny / 2 * 2 == tiny):
+        raise ModelError("another library has changed this process's floating-point mode, so coding wouldn't be exact")

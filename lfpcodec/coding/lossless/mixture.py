@@ -1,150 +1,134 @@
 """A sample's distribution: a spike at one likely value, and a mixture of bell curves around the prediction.
 
-A block of the network's outputs holds the spike's logit, and then each curve's logit, mean and log scale. Logarithms
-are to base 2, and means and scales are in units of the local error's size. The first curve is logistic. The others
-have a cubic term that makes them nearly Gaussian.
+A block of the network's outputs holds the spike's logit, and then each curve's logit, mean and log scale. The
+remaining outputs are gates: each multiplies one of the first inputs, and the sum moves every curve. Logarithms are to
+base 2. Positions count from the least-squares prediction, in units of the size of the errors nearby.
 
-The range coder gets one of a few bins, which widen away from the mean, and then the position within that bin.
+The first curve is Student's with two degrees of freedom, for outliers. The others are nearly Gaussian.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import kernel, subroutine
-from lfpcodec.coding.lossless.lanes import LANES, Floats, fill, load, power_of_two, transpose
-from lfpcodec.coding.lossless.network import OUTPUTS
-from lfpcodec.coding.range_coder import PRECISION, Symbols
-from lfpcodec.coding.simd import Vector, absolute, clip, convert, maximum, scratch, store, where_less
+from lfpcodec.coding.jit import subroutine
+from lfpcodec.coding.lossless.binary import CERTAIN, Coder, code_bits
+from lfpcodec.coding.lossless.lanes import LANES, Floats, fill, load, power_of_two
+from lfpcodec.coding.simd import Vector, absolute, clip, convert, maximum, scratch, square_root, store, where_less
 
 MAX_CURVES = 4
-SHARE, MEAN, SHARPNESS = 1, 2, 3
-"""The rows of the first curve. The next curve's are 3 further on."""
-LOW, HIGH, HIT = 13, 14, 15
-"""The rows that say how the sample turned out: the interval that it stands for, and 1 if the spike is in it."""
+LOW, HIGH, HIT, LIVE, OUTCOME_ROWS = range(5)
+"""The rows of an outcome: the interval that a sample stands for, 1 if the spike is in it, and 1 if the lane is used."""
 
-EDGES = {
-    16: (0.5, (1, 2, 3, 4, 6, 9, 16)),
-    32: (0.25, (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 25, 36, 60)),
-}
-"""For each number of bins: the narrowest bin's width over the deviation, and the edges in such widths."""
-MAX_BINS = max(EDGES)
-
+_SHARE, _MEAN, _SHARPNESS = LANES, 2 * LANES, 3 * LANES  # where the first curve's rows begin
+_CURVE = 3 * LANES
+_ALL_CURVES = MAX_CURVES * _CURVE
 _SLOPE, _CUBIC = 2.305, 0.102
 _LOG_2 = 0.6931472
-
-
-def edge_table(bins: int) -> Floats:
-    """The narrowest bin's relative width, and then the inner edges from the lowest up."""
-    width, edges = EDGES[bins]
-    return np.array([width, *(-edge for edge in reversed(edges)), 0, *edges], np.float32)
+_FLOOR = 2.0**-24
 
 
 @subroutine
-def _curve(distance: Vector, curve: int) -> Vector:
-    """The share of a curve that lies under `distance` from its mean."""
-    exponent = distance * (distance * distance * (-_CUBIC if curve else 0.0) - _SLOPE)
-    return fill(1.0) / (power_of_two(exponent) + 1.0)
+def _heavy(distance: Vector) -> tuple[Vector, Vector]:
+    """The share of the first curve that lies under `distance`, and its density there over log 2."""
+    inverse = fill(1.0) / square_root(distance * distance + 1.0)
+    return distance * inverse * 0.5 + 0.5, inverse * inverse * inverse * (0.5 / _LOG_2)
 
 
 @subroutine
-def normalise(outputs: Floats, curves: int) -> tuple[Vector, Vector]:
-    """Turns logits into shares and log scales into inverse scales. Returns the typical mean and deviation."""
-    spike = load(outputs, 0)
-    top = spike
-    for at in range(0, 3 * curves * LANES, 3 * LANES):
-        top = maximum(top, load(outputs, at + SHARE * LANES))
-    spike = power_of_two(spike - top)
-    mass, mean, log_scale = fill(0.0), fill(0.0), fill(0.0)
-    for at in range(0, 3 * curves * LANES, 3 * LANES):
-        share = power_of_two(load(outputs, at + SHARE * LANES) - top)
-        curve_scale = clip(load(outputs, at + SHARPNESS * LANES), -6.0, 10.0)
-        store(outputs, at + SHARE * LANES, share)
-        store(outputs, at + SHARPNESS * LANES, power_of_two(curve_scale * -1.0))
-        mass += share
-        mean += share * load(outputs, at + MEAN * LANES)
-        log_scale += share * curve_scale
+def _bell(distance: Vector) -> tuple[Vector, Vector]:
+    """As `_heavy`, for the other curves."""
+    square = distance * distance
+    under = fill(1.0) / (power_of_two(distance * (square * -_CUBIC - _SLOPE)) + 1.0)
+    return under, (under - under * under) * (square * (3 * _CUBIC) + _SLOPE)
+
+
+@subroutine
+def normalise(inputs: Floats, outputs: Floats, curves: int) -> Vector:
+    """Applies the gates, and turns logits into shares and log scales into inverse scales. Returns the curves' mean."""
+    spike, gates = load(outputs, 0), outputs[LANES + curves * _CURVE :]
+    top, shift = spike, fill(0.0)
+    for at in range(0, len(gates), LANES):
+        shift += load(gates, at) * load(inputs, at)
+    for at in range(0, curves * _CURVE, _CURVE):
+        top = maximum(top, load(outputs, at + _SHARE))
+    spike, mass, mean = power_of_two(spike - top), fill(0.0), fill(0.0)
+    for at in range(0, curves * _CURVE, _CURVE):
+        share, middle = power_of_two(load(outputs, at + _SHARE) - top), load(outputs, at + _MEAN) + shift
+        store(outputs, at + _SHARE, share)
+        store(outputs, at + _MEAN, middle)
+        store(outputs, at + _SHARPNESS, power_of_two(clip(load(outputs, at + _SHARPNESS), -7.0, 16.0) * -1.0))
+        mass, mean = mass + share, mean + share * middle
     scale = fill(1.0) / (mass + spike)
     store(outputs, 0, spike * scale)
-    for at in range(0, 3 * curves * LANES, 3 * LANES):
-        store(outputs, at + SHARE * LANES, load(outputs, at + SHARE * LANES) * scale)
-    return mean / mass, power_of_two(log_scale / mass)
+    for at in range(0, curves * _CURVE, _CURVE):
+        store(outputs, at + _SHARE, load(outputs, at + _SHARE) * scale)
+    return mean / mass
 
 
 @subroutine
-def fill_counts(
-    outputs: Floats, curves: int, edges: Floats, line: tuple[Vector, Vector, Vector], counts: NDArray[np.float64]
-) -> None:
-    """Writes 16 rows of counts for the range coder, given a block of the bins' edges.
+def bisect(
+    coder: Coder,
+    outputs: Floats,
+    sizes: tuple[int, int, int, int],
+    line: tuple[Vector, Vector, Vector, Vector],
+    symbols: Vector,
+) -> Vector:
+    """Codes whole numbers bit by bit from the top, and returns them. A reader ignores `symbols`.
 
-    `line` is an offset and a gain that take an edge into the mixture's units, and the spike in those units.
+    `sizes` is the curves, the bits, and the first and end lane to code. `line` is the position of symbol 0's lower
+    edge, a symbol's width, the spike's position, and how many symbols there are. The end symbols take the tails.
     """
-    bins, (offset, gain, spike) = counts.shape[1], line
-    columns, rows = scratch(MAX_BINS * LANES, np.float32), scratch(MAX_BINS * LANES, np.float32)
-    whole, below, end = (1 << PRECISION) - bins, fill(0.0), load(edges, bins * LANES)
-    for index in range(bins):
-        edge = load(edges, (index + 1) * LANES)
-        position = offset + edge * gain
-        share = where_less(spike, position, load(outputs, 0), 0.0)
-        for curve in range(curves):
-            at = 3 * curve * LANES
-            distance = (position - load(outputs, at + MEAN * LANES)) * load(outputs, at + SHARPNESS * LANES)
-            share += _curve(distance, curve) * load(outputs, at + SHARE * LANES)
-        running = convert(convert(clip(share * whole, below, whole), np.int32), np.float32)
-        running = where_less(edge, 1.0, fill(0.0), where_less(edge, end, running, whole))
-        store(columns, index * LANES, running - below)
-        below = running
-    for index in range(0, bins, LANES):
-        transpose(columns, index * LANES, LANES, rows, index, bins)
-    for at in range(0, bins * LANES, LANES):
-        store(counts, at, convert(load(rows, at), np.int32))
-
-
-@kernel
-def open_bins(edges: Floats, symbols: Symbols, values: Symbols, positions: Symbols, widths: Symbols) -> int:
-    """Moves each value to the start of its bin, and lists the position and width of those bins that hold several.
-
-    `edges` is [blocks, (bins + 1) * 16]. Returns how many were listed, or -1 if a bin is empty.
-    """
-    listed = 0
-    for sample in range(len(symbols)):
-        block, at = sample // LANES, symbols[sample] * LANES + sample % LANES
-        start, end = np.int32(edges[block, at]), np.int32(edges[block, at + LANES])
-        if end <= start:
-            return -1
-        positions[listed], widths[listed] = values[sample] - start, end - start
-        values[sample] = start if end - start == 1 else -1 - start  # negative until its position is added
-        listed += end - start > 1
-    return listed
+    (curves, length, first, end), (offset, gain, spike, count) = sizes, line
+    chances, bits = scratch(LANES, np.int32), scratch(LANES, np.int32)
+    low, below, above, given = fill(0.0), fill(0.0), fill(1.0), convert(symbols, np.int32)
+    for place in range(length - 1, -1, -1):
+        middle = low + (1 << place)
+        position = offset + middle * gain
+        under = where_less(spike, position, load(outputs, 0), 0.0)
+        for at in range(0, curves * _CURVE, _CURVE):
+            distance = clip((position - load(outputs, at + _MEAN)) * load(outputs, at + _SHARPNESS), -1e4, 1e4)
+            under += (_bell(distance)[0] if at else _heavy(distance)[0]) * load(outputs, at + _SHARE)
+        under = where_less(middle, count, clip(under, below, above), above)
+        chance = (under - below + _FLOOR) / (above - below + 2 * _FLOOR)
+        store(chances, 0, clip(where_less(middle, count, chance, 1.0) * CERTAIN, 1.0, CERTAIN - 1.0))
+        store(bits, 0, given >> place & 1)
+        code_bits(coder, chances, bits, first, end)
+        bit = convert(load(bits, 0), np.float32)
+        low, below = where_less(bit, 0.5, low, middle), where_less(bit, 0.5, below, under)
+        above = where_less(bit, 0.5, under, above)
+    return low
 
 
 @subroutine
-def differentiate(outputs: Floats, curves: int) -> Vector:
+def differentiate(inputs: Floats, outputs: Floats, curves: int, outcome: Floats) -> Vector:
     """Replaces normalised outputs by the derivatives of the code length. Returns the samples' probabilities."""
-    low, high, spike = load(outputs, LOW * LANES), load(outputs, HIGH * LANES), load(outputs, 0)
-    hit = spike * load(outputs, HIT * LANES)
-    masses, probability = scratch(MAX_CURVES * LANES, np.float32), hit + 1e-10
-    for curve in range(curves):
-        at = 3 * curve * LANES
-        share, mean = load(outputs, at + SHARE * LANES), load(outputs, at + MEAN * LANES)
-        sharpness = load(outputs, at + SHARPNESS * LANES)
+    low, high, live = load(outcome, LOW * LANES), load(outcome, HIGH * LANES), load(outcome, LIVE * LANES)
+    spike, masses = load(outputs, 0), scratch(_ALL_CURVES, np.float32)
+    hit = spike * load(outcome, HIT * LANES)
+    probability = hit + 1e-9
+    for at in range(0, curves * _CURVE, _CURVE):
+        share, mean, sharpness = load(outputs, at + _SHARE), load(outputs, at + _MEAN), load(outputs, at + _SHARPNESS)
         side = where_less(low + high, mean * 2.0, sharpness, sharpness * -1.0)  # the lower tail is the precise one
-        start, end = clip((low - mean) * side, -20.0, 20.0), clip((high - mean) * side, -20.0, 20.0)
-        under_start, under_end, cubic = _curve(start, curve), _curve(end, curve), 3 * _CUBIC if curve else 0.0
-        start_density = (under_start - under_start * under_start) * (start * start * cubic + _SLOPE)
-        end_density = (under_end - under_end * under_end) * (end * end * cubic + _SLOPE)
-        mass = absolute(under_end - under_start) * share
-        store(masses, curve * LANES, mass)
+        start, end = clip((low - mean) * side, -1e4, 1e4), clip((high - mean) * side, -1e4, 1e4)
+        if at:
+            start, end = clip(start, -7.0, 7.0), clip(end, -7.0, 7.0)
+        under_start, start_density = _bell(start) if at else _heavy(start)
+        under_end, end_density = _bell(end) if at else _heavy(end)
+        least = where_less(start_density, end_density, start_density, end_density) * absolute(end - start) * _LOG_2
+        mass = maximum(absolute(under_end - under_start), least) * share
+        store(masses, at, mass)
         probability += mass
-        store(outputs, at + MEAN * LANES, (end_density - start_density) * share * sharpness)
+        store(outputs, at + _MEAN, (end_density - start_density) * share * sharpness)
         widening = (end * end_density - start * start_density) * share * _LOG_2
-        store(outputs, at + SHARPNESS * LANES, where_less(side, 0.0, widening * -1.0, widening))
-    scale = fill(1.0) / probability
-    store(outputs, 0, spike - hit * scale)
-    for curve in range(curves):
-        at = 3 * curve * LANES
-        store(outputs, at + SHARE * LANES, load(outputs, at + SHARE * LANES) - load(masses, curve * LANES) * scale)
-        store(outputs, at + MEAN * LANES, clip(load(outputs, at + MEAN * LANES) * scale, -6.0, 6.0))
-        store(outputs, at + SHARPNESS * LANES, clip(load(outputs, at + SHARPNESS * LANES) * scale, -8.0, 8.0))
-    for row in range(1 + 3 * curves, OUTPUTS):
-        store(outputs, row * LANES, fill(0.0))
+        store(outputs, at + _SHARPNESS, where_less(side, 0.0, widening * -1.0, widening))
+    scale, shift = live / probability, fill(0.0)
+    store(outputs, 0, spike * live - hit * scale)
+    for at in range(0, curves * _CURVE, _CURVE):
+        slope = clip(load(outputs, at + _MEAN) * scale, -6.0, 6.0)
+        store(outputs, at + _SHARE, load(outputs, at + _SHARE) * live - load(masses, at) * scale)
+        store(outputs, at + _MEAN, slope)
+        store(outputs, at + _SHARPNESS, clip(load(outputs, at + _SHARPNESS) * scale, -8.0, 8.0))
+        shift += slope
+    gates = outputs[LANES + curves * _CURVE :]
+    for at in range(0, len(gates), LANES):
+        store(gates, at, shift * load(inputs, at))
     return probability

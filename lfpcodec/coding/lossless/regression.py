@@ -1,42 +1,69 @@
-"""Least squares on the samples coded so far: one fit over the whole plane, and one around each sample."""
+"""Least squares on the samples coded so far: fits over the whole band, and fits in a window around each sample."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from lfpcodec.coding.jit import subroutine
-from lfpcodec.coding.lossless.lanes import LANES, Floats, fill, load, multiply
-from lfpcodec.coding.simd import Vector, flatten, maximum, shuffler, square_root, store, total
+from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, fill, load, multiply, transpose
+from lfpcodec.coding.simd import Vector, maximum, shuffler, square_root, store, total
 
+FITS = 4
+"""The band's fits share their sums of products. Each may use a different subset of the features."""
+
+_FIT_BLOCKS = 8
 _SPARE_ROWS = 5  # the target, the sample's own features, and three so that rows can be taken four at a time
 
-_last_and_first = shuffler(range(LANES - 1, 2 * LANES - 1))
-_rest_and_first = shuffler(range(1, LANES + 1))
+_from_above = shuffler(range(LANES - 1, 2 * LANES - 1))
+_first_everywhere = shuffler([0] * LANES)
+
+
+class Fits(NamedTuple):
+    """The last of the `size` features is the target, and `size` is a multiple of 16."""
+
+    state: Floats  # [FITS + size, size]: each fit's weights, and then the sums of products
+    masks: Floats  # [FITS, size]: 1 where a fit uses a feature
+    terms: Floats  # a block of features, and then of the fits' predictions
+    batch: Floats  # a row of features for each sample, and then room for their sums of products
+
+
+def new_fits(state: Floats, masks: Floats) -> Fits:
+    size = masks.shape[1]
+    return Fits(state, masks, aligned_zeros((size + FITS) * LANES), aligned_zeros((_FIT_BLOCKS * LANES + size) * size))
 
 
 @subroutine
-def refit(fit: Floats, rows: Floats, count: int, memory: float) -> None:
-    """Adds `count` rows of features to the plane's fit, and improves its weights by a sweep of Gauss and Seidel.
+def refit(fits: Fits, number: int, weight: Vector, keep: float) -> None:
+    """Takes a block of terms. Each full batch joins the sums, and improves the fits by a sweep of Gauss and Seidel.
 
-    A row's last feature is the target. `fit` is [2 * features + 1, features]: the weights, the sums of products, and
-    room for this batch's. The sums fade over `memory` samples.
+    `number` counts the blocks so far. The sums fade by `keep` with each batch.
     """
-    size = fit.shape[1]
-    weights, sums, batch = fit[0], flatten(fit[1:]), flatten(fit[size + 1 :])
-    multiply(rows, (1, size), rows, size, batch, (size, count, size))
+    state, masks, terms, batch = fits
+    size, count = masks.shape[1], _FIT_BLOCKS * LANES
+    for at in range(0, size * LANES, LANES):
+        store(terms, at, load(terms, at) * weight)
+    transpose(terms, size, batch[number % _FIT_BLOCKS * LANES * size :])
+    if (number + 1) % _FIT_BLOCKS:
+        return
+    products, sums = batch[count * size :], FITS * size
+    multiply(batch, (1, size), batch, size, products, (size, count, size))
     for at in range(0, size * size, LANES):
-        store(sums, at, load(sums, at) * (1 - count / memory) + load(batch, at) + 1e-9)
-    weights[size - 1] = -1
+        store(state, sums + at, load(state, sums + at) * keep + load(products, at) + 1e-9)
     for feature in range(size - 1):
-        excess = fill(0.0)
-        for lane in range(0, size, LANES):
-            excess += load(sums, feature * size + lane) * load(weights, lane)
-        ridge = 30.0 + 1e-5 * sums[feature * (size + 1)]
-        change = (total(excess) + ridge * weights[feature]) / (sums[feature * (size + 1)] + ridge)
-        weights[feature] = min(max(weights[feature] - change, -8.0), 8.0)
+        power = np.float64(state[FITS + feature, feature])
+        ridge = 30.0 + 1e-5 * power
+        for fit in range(FITS):
+            if masks[fit, feature]:
+                explained = fill(0.0)
+                for lane in range(0, size, LANES):
+                    explained += load(state, sums + feature * size + lane) * load(state, fit * size + lane)
+                excess = total(explained) - state[FITS + feature, size - 1] + ridge * state[fit, feature]
+                state[fit, feature] = min(max(state[fit, feature] - excess / (power + ridge), -8.0), 8.0) + 1e-12
 
 
 def window_size(features: int) -> int:
-    """The floats in a block's window: the lower triangle of the sums of products, with the target's row."""
-    return features * (features + 3) // 2 * LANES
+    """The floats in a block's window: its last features, target and weight, then a triangle of sums of products."""
+    return (features + 2 + features * (features + 3) // 2) * LANES
 
 
 def factor_size(features: int) -> int:
@@ -44,38 +71,40 @@ def factor_size(features: int) -> int:
 
 
 @subroutine
-def slide(old: Floats, new: Floats, block: int, dropped: int, size: int, factor: Floats, fading: tuple[float, float]) -> None:
-    """Makes each sample's window from its left neighbour's and the one in the row above, and copies it to `factor`.
+def slide(window: Floats, upper: Floats, size: int, top: bool, fading: tuple[float, float], factor: Floats) -> None:
+    """Adds a block's last samples to their windows, moves the windows on by a column, and copies them to `factor`.
 
-    `old` and `new` hold the windows of two wavefronts, with an empty block before the first. The new front starts
-    `dropped` (0 or 1) rows lower. `fading` is the weights of the two windows.
+    Each new window is a blend of those of its own row and of the row above, with the weights in `fading`.
+    `upper` hands the sums from one block to the next, and is ignored by the `top` one.
     """
-    length = size * (size + 3) // 2 * LANES
-    at, (left, above) = (block + 1) * length, fading
+    weight, at = load(window, (size + 1) * LANES), (size + 2) * LANES
+    own, above = fill(fading[0]), fill(fading[1])
     for column in range(size):
+        weighted = load(window, column * LANES) * weight
         for row in range(column, size + 1):
-            here = load(old, at)
-            if dropped:
-                sums = _rest_and_first(here, load(old, at + length)) * left + here * above
-            else:
-                sums = here * left + _last_and_first(load(old, at - length), here) * above
-            store(new, at, sums)
+            here = load(window, at) + weighted * load(window, row * LANES)
+            last = _first_everywhere(here, here) if top else load(upper, at)
+            store(upper, at, here)
+            sums = here * own + _from_above(last, here) * above + 1e-12
+            store(window, at, sums)
             store(factor, (column * (size + _SPARE_ROWS) + row) * LANES, sums)
             at += LANES
 
 
 @subroutine
-def solve(factor: Floats, features: Floats, size: int, ridge: float) -> tuple[Vector, Vector, Vector]:
-    """Returns the windows' predictions, those from the first third of the features, and their leverage.
+def solve(factor: Floats, features: Floats, size: int, ridge: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """Returns the windows' predictions from a third, two thirds and all of a block of features, and its leverage.
 
     Cholesky's factorisation runs on through two more rows, the target's sums and the features. The prediction is
-    their product, so the weights are never needed.
+    their product, so the weights are never needed. Later features matter less, and get a larger ridge.
     """
     stride = (size + _SPARE_ROWS) * LANES
-    prediction = early = leverage = scale = fill(0.0)
+    prediction = early = middle = leverage = scale = fill(0.0)
     for column in range(size):
         start = column * stride
         store(factor, start + (size + 1) * LANES, load(features, column * LANES))
+        for row in range(size + 2, size + _SPARE_ROWS):
+            store(factor, start + row * LANES, fill(0.0))
         for row in range(column * LANES, (size + 2) * LANES, 4 * LANES):
             a, b = load(factor, start + row), load(factor, start + row + LANES)
             c, d = load(factor, start + row + 2 * LANES), load(factor, start + row + 3 * LANES)
@@ -87,7 +116,8 @@ def solve(factor: Floats, features: Floats, size: int, ridge: float) -> tuple[Ve
                 c = c - pivot * load(factor, at + row + 2 * LANES)
                 d = d - pivot * load(factor, at + row + 3 * LANES)
             if row == column * LANES:
-                scale = fill(1.0) / square_root(maximum(a, 0.0) + load(factor, start + row) * 1e-5 + ridge)
+                damping = load(factor, start + row) * 1e-4 + ridge * (1 + 0.2 * column)
+                scale = fill(1.0) / square_root(maximum(a, 0.0) + damping)
             store(factor, start + row, a * scale)
             store(factor, start + row + LANES, b * scale)
             store(factor, start + row + 2 * LANES, c * scale)
@@ -97,15 +127,6 @@ def solve(factor: Floats, features: Floats, size: int, ridge: float) -> tuple[Ve
         leverage += feature * feature
         if column == size // 3:
             early = prediction
-    return prediction, early, leverage
-
-
-@subroutine
-def add_to_window(window: Floats, features: Floats, size: int, weight: Vector) -> None:
-    """Adds a block of features, whose row `size` is the target, to its windows."""
-    at = 0
-    for column in range(size):
-        weighted = load(features, column * LANES) * weight
-        for row in range(column, size + 1):
-            store(window, at, load(window, at) + weighted * load(features, row * LANES))
-            at += LANES
+        if column == 2 * size // 3:
+            middle = prediction
+    return early, middle, prediction, leverage

@@ -1,0 +1,106 @@
+"""A frame's side information, written once for both directions, and the chunks that its payload is made of."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfpcodec.coding.estimation import CELL, Field
+from lfpcodec.coding.lossless.binary import Coder, Integers, code_numbers, new_counts
+from lfpcodec.coding.lossless.levels import Scale
+from lfpcodec.coding.lossless.motion import CONTEXTS, code_field
+from lfpcodec.errors import StreamError
+from lfpcodec.video.geometry import Geometry
+
+_ALL_LEVELS, _MORE_LEVELS, _NEW_LEVELS = range(3)
+
+
+class Box(NamedTuple):
+    """The part of a plane that is coded. The rest repeats the last frame, or is flat in a key frame."""
+
+    top: int = 0
+    left: int = 0
+    height: int = 0
+    width: int = 0
+
+    @classmethod
+    def around(cls, wanted: NDArray[np.bool_]) -> "Box":
+        rows, columns = np.flatnonzero(wanted.any(axis=1)).tolist(), np.flatnonzero(wanted.any(axis=0)).tolist()
+        return cls(rows[0], columns[0], rows[-1] + 1 - rows[0], columns[-1] + 1 - columns[0]) if rows else cls()
+
+    def union(self, other: "Box") -> "Box":
+        if not (self.height and other.height):
+            return self if self.height else other
+        top, left = min(self.top, other.top), min(self.left, other.left)
+        bottom = max(box.top + box.height for box in (self, other))
+        return Box(top, left, bottom - top, max(box.left + box.width for box in (self, other)) - left)
+
+    def extend(self, plane: NDArray[Any]) -> NDArray[Any]:
+        """The plane with the box's edges repeated over all that is outside it."""
+        below, beside = plane.shape[0] - self.top - self.height, plane.shape[1] - self.left - self.width
+        if self.height == 0 or self[2:] == plane.shape:
+            return plane
+        return np.pad(self.of(plane), ((self.top, below), (self.left, beside)), "edge")
+
+    def of(self, plane: NDArray[Any]) -> NDArray[Any]:
+        return plane[self.top : self.top + self.height, self.left : self.left + self.width]
+
+
+class Syntax:
+    """Each method takes the value to write and returns the value coded, which is valid. A reader ignores its own.
+
+    The chances of the values adapt through a segment.
+    """
+
+    def __init__(self, geometry: Geometry, max_error: int) -> None:
+        self._geometry, self._full_scale = geometry, Scale(geometry.bit_depth, max_error)
+        self._counts: dict[str, Integers] = {}
+        self._scales = [self._full_scale] * len(geometry.shapes)
+        self.levels = [np.zeros(0, np.int32)] * len(geometry.shapes)
+        """The last levels that each plane was given."""
+        self.field: Field = np.zeros((-(-geometry.height // CELL), -(-geometry.width // CELL), 2), np.int32)
+        """The last frame's motion."""
+
+    @property
+    def most_bytes(self) -> int:
+        """A bound on one frame's side information."""
+        return 1024 + 16 * self.field.size + 16 * len(self.levels) * self._geometry.peak
+
+    def flat_value(self, coder: Coder, value: int) -> int:
+        return min(int(self._numbers(coder, "flat", [value])[0]), self._geometry.peak)
+
+    def box(self, coder: Coder, plane: int, box: Box) -> Box:
+        if not self._numbers(coder, "changed", [box.height > 0])[0]:
+            return Box()
+        rows, columns = self._geometry.shapes[plane]
+        margins = [box.top, box.left, rows - box.top - box.height, columns - box.left - box.width]
+        top, left, bottom, right = self._numbers(coder, "margins", margins, 4).tolist()
+        if top + bottom >= rows or left + right >= columns:
+            raise StreamError("its coded area lies outside the frame")
+        return Box(top, left, rows - top - bottom, columns - left - right)
+
+    def scale(self, coder: Coder, plane: int, levels: Integers | None) -> Scale:
+        known = self.levels[plane]
+        mode = _ALL_LEVELS if levels is None else _MORE_LEVELS if np.isin(known, levels).all() else _NEW_LEVELS
+        if (mode := self._numbers(coder, "level mode", [mode])[0]) == _ALL_LEVELS:
+            return self._full_scale
+        kept = known if mode == _MORE_LEVELS else known[:0]
+        added = np.setdiff1d(kept if levels is None else levels, kept)
+        gaps = np.resize(np.diff(added, prepend=-1) - 1, self._numbers(coder, "level count", [len(added)])[0])
+        added = np.cumsum(self._numbers(coder, "level gaps", gaps) + 1, dtype=np.int64) - 1
+        if len(added) + len(kept) == 0 or added.max(initial=0) > self._geometry.peak:
+            raise StreamError("its table of levels is invalid")
+        if len(added):
+            self.levels[plane] = np.union1d(kept, added).astype(np.int32)
+            self._scales[plane] = Scale(self._geometry.bit_depth, self._full_scale.max_error, self.levels[plane])
+        return self._scales[plane]
+
+    def motion(self, coder: Coder, field: Field) -> Field:
+        last, self.field = self.field, field.copy()
+        code_field(coder, self._counts.setdefault("motion", new_counts(CONTEXTS)), self.field, last)
+        return self.field
+
+    def _numbers(self, coder: Coder, name: str, values: Any, contexts: int = 1) -> Integers:
+        numbers = np.array(values, np.int32)
+        code_numbers(coder, self._counts.setdefault(name, new_counts(contexts)), numbers)
+        return numbers
