@@ -1,5 +1,6 @@
 """How much of a reference's coding error each cell of a frame inherits, and so how much each cell matters."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,3 +76,9 @@ def carry_back(dependence: Dependence, importance: Map) -> Map:
     weights = np.stack([(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across])
     sums = np.bincount(corners.ravel(), (weights * importance * dependence.shares).ravel(), (rows + 1) * (columns + 1))
     return sums.reshape(rows + 1, columns + 1)[:-1, :-1].astype(np.float64)
+
+
+def steadiness(dependences: Iterable[Sequence[Dependence]]) -> float:
+    """How much more than usual some frames inherit, as the octaves by which their errors outlast a frame."""
+    share = np.mean([sum(dependence.shares.mean() for dependence in frame) for frame in dependences])
+    return float(-np.log2(1.02 - share) - 2.7)

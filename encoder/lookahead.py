@@ -7,7 +7,7 @@ import numpy as np
 from lfpcodec.coding.estimation import CELL, build_pyramid
 from lfpcodec.coding.layout import to_coded
 from lfpcodec.coding.picture import Picture, Samples
-from lfpcodec.encoder.dependence import Dependence, Map, carry_back, measure_dependence
+from lfpcodec.encoder.dependence import Dependence, Map, carry_back, measure_dependence, steadiness
 from lfpcodec.encoder.effort import Effort
 from lfpcodec.encoder.plan import FramePlan, coding_order, squared_spacing
 from lfpcodec.encoder.temporal_filter import filter_frame
@@ -17,7 +17,8 @@ GROUP_SIZE = 16
 GROUPS_AHEAD = 3
 STRENGTH = 2.9
 """How far the QP falls when a cell's importance doubles."""
-LEAF_OFFSET = 5.0
+LEAF_OFFSET, LEAF_SLOPE = 5.0, 1.9
+"""Steady clips lower their anchors' QPs further, so all their QPs rise to keep the PSNR that the user's stands for."""
 TOLERANCE = 1.5
 FILTER_STRENGTH = 0.9
 FILTERED_LAYERS = 3
@@ -35,7 +36,7 @@ class Lookahead:
         self._sources: dict[int, Samples] = {}
         self._dependences: dict[int, list[Dependence]] = {}
         self._ends = [0]  # of the groups analysed, from the last one planned
-        self._count = 0
+        self._count, self._shift = 0, 0.0
 
     def push(self, planes: Samples) -> Iterator[FramePlan]:
         """Takes the next frame, and gives those that are now ready, in coding order."""
@@ -74,6 +75,8 @@ class Lookahead:
                 inherited[dependence.reference] = inherited.get(dependence.reference, 0) + carry_back(
                     dependence, importance
                 )
+        if self._ends[0] == 0 or len(self._ends) > GROUPS_AHEAD:
+            self._shift = LEAF_SLOPE * steadiness(self._dependences.values())
         first, last = self._ends.pop(0), self._ends[0]
         if first == 0:
             yield self._plan(0, 0, inherited)
@@ -96,8 +99,8 @@ class Lookahead:
                 picture,
                 [*map(self._picture, near)],
                 self._geometry,
-                TOLERANCE * float(squared_spacing(self.qp)),
+                TOLERANCE * float(squared_spacing(self.qp + self._shift)),
                 strength,
             )
-        offset = LEAF_OFFSET if self._count > 1 else 0
+        offset = LEAF_OFFSET + self._shift if self._count > 1 else 0
         return FramePlan(index, layer, picture, offset - STRENGTH * np.log2(importance))

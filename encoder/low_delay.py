@@ -8,14 +8,15 @@ import numpy as np
 from lfpcodec.coding.estimation import CELL, build_pyramid
 from lfpcodec.coding.layout import to_coded
 from lfpcodec.coding.picture import Picture, Samples
-from lfpcodec.encoder.dependence import measure_dependence
+from lfpcodec.encoder.dependence import measure_dependence, steadiness
 from lfpcodec.encoder.effort import Effort
 from lfpcodec.encoder.plan import FramePlan, squared_spacing
 from lfpcodec.encoder.temporal_filter import filter_frame
 from lfpcodec.video.geometry import Geometry
 
 PERIOD = 8
-LEAF_OFFSET = 4.0
+LEAF_OFFSET, LEAF_SLOPE = 4.0, 1.2
+"""As in the look-ahead."""
 KEY_OFFSET = -7.0
 STRENGTH = 1.5
 """How far an anchor's QP falls when a cell's importance doubles."""
@@ -37,7 +38,7 @@ class LowDelay:
     """As in `RateControl`."""
 
     def __init__(self, geometry: Geometry, effort: Effort, qp: float) -> None:
-        self._geometry, self.qp, self._count = geometry, qp, 0
+        self._geometry, self.qp, self._count, self._shift = geometry, qp, 0, 0.0
         self._recent: deque[Picture] = deque(maxlen=effort.neighbours)
 
     def push(self, planes: Samples) -> Iterator[FramePlan]:
@@ -49,17 +50,19 @@ class LowDelay:
             self._anchor, self._fall, offsets[:] = build_pyramid(picture[0]), 4.0, KEY_OFFSET
         elif layer == 0:
             last, self._anchor = self._anchor, build_pyramid(picture[0])
-            shares = measure_dependence(self._anchor, {0: last}, float(squared_spacing(self.qp)))[0].shares
+            (dependence,) = measure_dependence(self._anchor, {0: last}, float(squared_spacing(self.qp)))
+            self._shift += (LEAF_SLOPE * steadiness([[dependence]]) - self._shift) * (0.1 + 0.7 * PERIOD / index)
+            shares = dependence.shares
             falls = STRENGTH * np.log2((1 + (PERIOD - 1) * np.sqrt(shares)) / (1 - PERSISTENCE * shares))
             offsets, self._fall = offsets - falls, float(falls.mean())
             target = filter_frame(
-                picture, self._recent, self._geometry, TOLERANCE * float(squared_spacing(self.qp)), FILTER_STRENGTH
+                picture, self._recent, self._geometry, TOLERANCE * float(squared_spacing(self.qp + self._shift)), FILTER_STRENGTH
             )
         elif layer == 1:
             offsets -= MIDDLE * self._fall
         self._recent.append(picture)
         self._count += 1
-        yield FramePlan(index, layer, target, offsets)
+        yield FramePlan(index, layer, target, offsets + self._shift)
 
     def flush(self) -> Iterator[FramePlan]:
         """Nothing is ever held back."""
