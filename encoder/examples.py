@@ -14,7 +14,7 @@ from lfpcodec.coding.range_coder import Symbols
 from lfpcodec.coding.symbol_model import Features
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.encoder.segment import LossySegment
-from lfpcodec.predictors.flow_refinement import MATCHED, gather_hypotheses
+from lfpcodec.predictors.flow_refinement import match_pictures, refinement_candidates
 from lfpcodec.training.enhancers import Example
 
 _CHROMA_WORTH = 0.2
@@ -45,7 +45,8 @@ class Examples:
 
     def add_compensated(self, moved: Compensated) -> None:
         if self._refining and self._wanted("refine", 1):
-            self._keep("refine", 0, gather_hypotheses(moved, MATCHED).luma, moved.qp)
+            for preset in ("medium", "slow"):
+                self._keep(f"refine_{preset}", 0, refinement_candidates(moved, match_pictures(moved, preset)), moved.qp)
 
     def joined_symbols(self) -> Mapping[str, tuple[Features, Symbols]]:
         """Each symbol model's contexts and symbols, in the order coded."""

@@ -18,9 +18,11 @@ from lfpcodec.coding.simd import (
     clip,
     convert,
     fill8,
+    fill32,
     largest,
     load8,
     load16,
+    load32,
     loader,
     maximum,
     minimum,
@@ -91,20 +93,25 @@ def log_category(value: int) -> int:
 
 @subroutine
 def _descend(output: NDArray[np.int32], at: int, gradient: Vector, rate: int) -> Vector:
-    change = (((gradient + 128) >> 8) * rate + 2048) >> 12
+    change = (((gradient + 128) >> 8) * rate + 32768) >> 16
     weights = clip(load8(output, at) - change, -(1 << 19), (1 << 19) - 1)
     store(output, at, weights)
     return weights >> _SPARE_BITS
 
 
 @subroutine
-def _learn(network: _Network, symbols: Symbols, rate: int) -> None:
-    """One step of gradient descent on the last layer. `rate` is in 65536ths; long batches share 32 steps."""
+def _learn(network: _Network, symbols: Symbols, rates: tuple[int, int]) -> None:
+    """One step of gradient descent on the last layer. `rates` is as in `SymbolModel`.
+
+    The step shrinks with the batch's energy, which bounds the curvature, so that learning can't diverge.
+    """
     output, errors, hidden = network.output, network.errors, network.hidden
     lanes = output.shape[1]
-    rate = rate * 32 // max(len(symbols), 32)
+    squares = fill32(0)
     for index in range(len(symbols)):
         errors[index, symbols[index]] -= 1 << 15
+        squares += load32(hidden, index * WIDTH) * load32(hidden, index * WIDTH)
+    rate = (1 << 30) // (rates[0] + (rates[1] * total(squares) >> 4))
     for lane in range(0, lanes, 8):
         for unit in range(0, WIDTH, 4):
             a = b = c = d = fill8(0)
@@ -169,10 +176,10 @@ def _softmax(network: _Network, index: int) -> None:
 
 
 @kernel
-def _advance(network: _Network, last_symbols: Symbols, rate: int, features: Features) -> None:
+def _advance(network: _Network, last_symbols: Symbols, rates: tuple[int, int], features: Features) -> None:
     """Learns from the last batch, then gives the distributions of the next."""
     if len(last_symbols):
-        _learn(network, last_symbols, rate)
+        _learn(network, last_symbols, rates)
     _hidden_layers(network, features)
     for index in range(len(features)):
         _softmax(network, index)
@@ -181,7 +188,8 @@ def _advance(network: _Network, last_symbols: Symbols, rate: int, features: Feat
 class SymbolModel:
     """One kind of symbol's model, with what it has learned so far in a segment.
 
-    `tables` holds NAME.embeddings, NAME.dense, NAME.output and NAME.rate. A model that they lack starts from a
+    `tables` holds NAME.embeddings, NAME.dense, NAME.output and NAME.rate. The last is an inertia and a damping:
+    the learning rate is 1 / (inertia + damping / 16 * a batch's energy). A model that `tables` lacks starts from a
     uniform distribution and ignores its features, which is how training gets its first data.
     """
 
@@ -197,10 +205,12 @@ class SymbolModel:
         lanes = -(-alphabet // 8) * 8
         embeddings = np.zeros((features, CATEGORIES, WIDTH), np.int16)
         dense, output = np.zeros((WIDTH + 1, WIDTH), np.int32), np.zeros((WIDTH, lanes), np.int32)
-        self._rate = 1024
+        self._rates = (1 << 16, 16)
         if f"{name}.rate" in tables:
             embeddings[:], dense[:] = tables[f"{name}.embeddings"], tables[f"{name}.dense"]
-            output[:, :alphabet], self._rate = tables[f"{name}.output"], int(tables[f"{name}.rate"][0])
+            output[:, :alphabet] = tables[f"{name}.output"]
+            inertia, damping = tables[f"{name}.rate"].tolist()
+            self._rates = (inertia << 10, damping)
         shift = EMBEDDING_BITS + DENSE_BITS - HIDDEN_BITS
         dense[:, -1], dense[-1, -1] = 0, CONSTANT << (EMBEDDING_BITS + DENSE_BITS)
         self._network = _Network(
@@ -223,7 +233,7 @@ class SymbolModel:
             return np.concatenate([self.code(coder, features[i : i + BATCH], symbols[i : i + BATCH]) for i in starts])
         if count == 0:
             return symbols
-        _advance(self._network, self._last, self._rate, features)
+        _advance(self._network, self._last, self._rates, features)
         self._last = coder.categorical(symbols, self._network.counts[:count]).copy()
         if self._recorder:
             self._recorder.add_symbols(self._name, features.copy(), self._last)

@@ -26,6 +26,7 @@ BLENDS = {"between": Blend(24, 10), "ahead_medium": Blend(32, 8), "ahead_slow": 
 
 class FlowPredictor(Predictor):
     two_sided = True
+    uses_motion = True
     portable = True
     summary = "motion hypotheses, a learned blend, and adaptation to the clip"
 

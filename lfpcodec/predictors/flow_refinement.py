@@ -3,60 +3,80 @@
 The compensated picture is close to the frame, so other pictures can be matched to it densely, at no cost in bits.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from lfpcodec.coding.blending import PATCH, Stack, blend, repeat_edges
+from lfpcodec.coding.blending import PATCH, Stack, repeat_edges
 from lfpcodec.coding.compensation import Compensated
-from lfpcodec.coding.enhancement import Candidates, Network, describe, frame_plane, smooth
-from lfpcodec.coding.estimation import CELL, build_pyramid, estimate_motion
+from lfpcodec.coding.enhancement import Candidates, Network, describe, enhance, frame_plane, smooth, widened
+from lfpcodec.coding.estimation import CELL, Field, build_pyramid, estimate_motion
 from lfpcodec.coding.motion import SHARE
 from lfpcodec.coding.overlap import warp
-from lfpcodec.coding.picture import Picture
+from lfpcodec.coding.parameters import Preset
+from lfpcodec.coding.picture import Picture, Plane
 from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.shrinkage import remove_noise
+from lfpcodec.predictors.flow_planes import blur
 
-MATCHED = 4
-SMOOTHNESS = 128
-_FIRST_MATCHED = 9
-
-
-class Refinement(NamedTuple):
-    """Hypotheses for each plane, and luma's as a network sees them."""
-
-    stacks: list[Stack]
-    luma: Candidates
+_SMOOTHNESS = 128
+_OWN = 10
 
 
-def gather_hypotheses(moved: Compensated, matched: int) -> Refinement:
-    """In order: the picture, itself towards its first hypothesis, its references' predictions, the predictor's
-    picture, four blurs and a denoising of itself, then the predictor's and `matched` references, matched to it."""
-    subsampling, shape = moved.geometry.subsampling, moved.picture[0].shape
-    columns = shape[1] + -shape[1] % (16 << max(across for _, across in subsampling))
-    others = [moved.predicted, *(reference.picture for reference in moved.references[:matched])]
-    pyramid = build_pyramid(moved.picture[0])
-    fields = [estimate_motion(pyramid, build_pyramid(other[0]), smoothness=SMOOTHNESS) for other in others]
-    unit, stacks = min(frame_spacing(moved.qp), 4096), []
-    for number, (plane, shifts) in enumerate(zip(moved.picture, subsampling, strict=True)):
-        planes = [plane, plane + moved.spread[number], plane if number else plane - moved.echo, moved.predicted[number]]
-        planes += [plane] * 5 + [
-            warp(other[number], field, shifts) for other, field in zip(others, fields, strict=True)
-        ]
-        planes += [plane] * (1 + matched - len(others))
-        stack = repeat_edges(np.stack(planes), (plane.shape[0], columns >> shifts[1]))
-        if number == 0:
-            framed = frame_plane(stack[0])
-            smooth(framed, 8 * unit, stack[0], stack[4:8])
-            remove_noise(framed, 2 * unit, stack[0], stack[8])
-        stacks.append(stack)
+def match_pictures(moved: Compensated, preset: Preset) -> list[Picture]:
+    """References matched to the compensated picture. `slow` has more, and the predictor's picture matched loosely,
+    which keeps the detail of its motion and corrects the rest."""
+    pyramid, count = build_pyramid(moved.picture[0]), 4 if preset == "slow" else 2
 
-    luma, tree, motion = stacks[0], moved.tree, moved.motion
-    mean = luma[_FIRST_MATCHED + 1 :].sum(axis=0, dtype=np.int32) // matched
-    pairs = [(luma[1:], luma[0]), (luma[1:4], mean.astype(np.int16)), (luma[_FIRST_MATCHED:], mean.astype(np.int16))]
+    def match(picture: Picture, loosely: bool = False) -> Picture:
+        field = estimate_motion(pyramid, build_pyramid(picture[0]), smoothness=_SMOOTHNESS)
+        field = _local_means(field) if loosely else field
+        return tuple(warp(plane, field, shifts) for plane, shifts in zip(picture, moved.geometry.subsampling, strict=True))
+
+    pictures = [match(reference.picture) for reference in moved.references[:count]]
+    pictures += [moved.picture] * (count - len(pictures))
+    return [*pictures, match(moved.predicted, loosely=True)] if preset == "slow" else pictures
+
+
+def _local_means(field: Field) -> Field:
+    sums = np.pad(field, ((2, 2), (2, 2), (0, 0)), mode="edge")
+    for _ in range(2):
+        sums = (sums[:-4] + sums[1:-3] + sums[2:-2] + sums[3:-1] + sums[4:]).swapaxes(0, 1)
+    return np.ascontiguousarray((sums + 12) // 25)
+
+
+def refinement_candidates(moved: Compensated, matched: list[Picture]) -> Candidates:
+    """Luma itself; moved by its spread and its echo; four blurs; three denoisings; and then for the predictor's
+    picture and each matched one: all of it, its small differences, and its smooth ones."""
+    plane, unit = moved.picture[0], min(frame_spacing(moved.qp), 4096)
+    others = repeat_edges(np.stack([picture[0] for picture in (moved.predicted, *matched)]), widened(plane.shape))
+    stack = np.empty((_OWN + 3 * len(others), *others.shape[1:]), np.int16)
+    stack[:3] = repeat_edges(np.stack([plane, plane + (moved.spread[0] >> 1), plane - moved.echo]), others.shape[1:])
+    base, framed = stack[0], frame_plane(plane)
+    smooth(framed, 8 * unit, base, stack[3:7])
+    for source, out in zip((framed, frame_plane(moved.spread[0]), frame_plane(moved.echo)), stack[7:_OWN], strict=True):
+        remove_noise(source, 2 * unit, base, out)
+    whole, small, gentle = np.split(stack[_OWN:], 3)
+    whole[:] = others
+    for difference, small_out, gentle_out in zip(others - base, small, gentle, strict=True):
+        remove_noise(frame_plane(-difference), 3 * unit, base, small_out)
+        _blur_widely(difference, gentle_out)
+        gentle_out += base
+    pairs: list[tuple[Stack, Plane]] = [(stack[1:], base), (whole, whole[2]), (whole[:1], whole[1])]
+    return Candidates(stack, describe(pairs, _notes(moved), moved.qp, plane.shape), plane.shape)
+
+
+def _blur_widely(plane: Plane, out: Plane) -> None:
+    between = np.empty_like(plane)
+    for reach in (1, 2):
+        blur(plane, 0, reach, between)
+        blur(between, reach, 0, out)
+        plane = out
+
+
+def _notes(moved: Compensated) -> list[np.ndarray | int]:
+    tree, motion = moved.tree, moved.motion
     phases = np.abs(((motion[..., 1:3] + 8) & 15) - 8)
-    notes = (
+    cells = (
         16 * tree[LEVEL] - 24,
         24 * tree[SHARE],
         16 * motion[..., 0],
@@ -65,16 +85,11 @@ def gather_hypotheses(moved: Compensated, matched: int) -> Refinement:
         8 * phases[..., 1] - 16,
         np.minimum(np.abs(motion[..., 1:3]).sum(axis=2) >> 1, 64),
     )
-    patches = np.stack(notes).repeat(CELL // PATCH, axis=1).repeat(CELL // PATCH, axis=2)
-    features = describe(pairs, [*patches, 4 * moved.kind - 16, 32 * (moved.kind & 1)], moved.qp, shape)
-    return Refinement(stacks, Candidates(luma, features, shape))
+    patches = np.stack(cells).repeat(CELL // PATCH, axis=1).repeat(CELL // PATCH, axis=2)
+    return [*patches, 4 * moved.kind - 16, 32 * (moved.kind & 1)]
 
 
-def refine(network: Network, moved: Compensated, matched: int) -> list[Picture]:
-    """The network's blend, and then matched pictures for the encoder to weigh."""
-    stacks, luma = gather_hypotheses(moved, matched)
-    (codes,) = network(luma.features[None])
-    blended = blend(stacks, moved.geometry.subsampling, codes[0])
-    pictures = [blended, *([stack[index] for stack in stacks] for index in range(_FIRST_MATCHED, _FIRST_MATCHED + 3))]
-    widths = [plane.shape[1] for plane in moved.picture]
-    return [tuple(plane[:, :width] for plane, width in zip(picture, widths, strict=True)) for picture in pictures]
+def refine(network: Network, moved: Compensated, preset: Preset) -> list[Picture]:
+    """The picture with the network's blend as its luma, and then two matched references for the encoder to weigh."""
+    matched = match_pictures(moved, preset)
+    return [(enhance(network, refinement_candidates(moved, matched)), *moved.picture[1:]), *matched[:2]]

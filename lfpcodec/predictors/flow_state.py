@@ -15,10 +15,12 @@ from lfpcodec.predictors.flow_ahead import FORMS, Extrapolation
 from lfpcodec.predictors.flow_between import Interpolation
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses
 from lfpcodec.predictors.flow_planes import blend, repeat_edges
+from lfpcodec.predictors.flow_refinement import refine
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
+    from lfpcodec.coding.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.coding.picture import Picture, Plane
     from lfpcodec.inference.model import Model
@@ -76,6 +78,11 @@ class FlowState(PredictorState):
     @cached_property
     def _adaptations(self) -> list[SampleAdaptation]:
         return [SampleAdaptation(shape) for shape in self._shapes]
+
+    def refine(self, compensated: Compensated) -> Sequence[Picture]:
+        if self._preset == "fast" or self._model is None:
+            return ()
+        return refine(self._model.executor(f"refine_{self._preset}", self._threads), compensated, self._preset)
 
     def _next_frame(self, ahead: Extrapolation) -> list[Plane]:
         hypotheses = ahead.hypotheses()

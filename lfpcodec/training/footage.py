@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from lfpcodec.coding.picture import Samples
 from lfpcodec.errors import InputError
@@ -87,7 +87,7 @@ def _frame(video: _Video, random: np.random.Generator) -> _Video:
 
 
 def _roughen(video: _Video, random: np.random.Generator) -> _Video:
-    """Flips, and at random interlaces, sharpens, adds sensor noise or drops the colour."""
+    """Flips, and at random interlaces, sharpens, raises the contrast, adds sensor noise or imitates Motion JPEG."""
     flips = tuple(axis for axis in (0, 2) if random.random() < 0.5)
     video = [np.flip(plane, flips).copy() for plane in video]
     if random.random() < 0.15:
@@ -95,11 +95,18 @@ def _roughen(video: _Video, random: np.random.Generator) -> _Video:
             plane[:-1, 1::2] += random.uniform(0.3, 1) * (plane[1:, 1::2] - plane[:-1, 1::2])
     if random.random() < 0.35:
         video[0] += random.uniform(0.3, 1.2) * (video[0] - ndimage.gaussian_filter(video[0], (0, 0.8, 0.8)))
+    if random.random() < 0.25:
+        video[0] += random.uniform(0.2, 0.8) * (video[0] - video[0].mean())
     if random.random() < 0.5:
-        level = random.choice([0.7, 1, 1.4, 2, 3])
+        level = random.choice([0.7, 0.7, 1, 1, 1.4, 1.4, 2, 2, 3, 4, 7])
         for plane, share in zip(video, (1, *[random.uniform(0.3, 1)] * 2), strict=True):
             noise = ndimage.gaussian_filter(
                 random.standard_normal(plane.shape, np.float32), (0, *random.uniform(0, 0.7, 2))
             )
             plane += noise * (level * share / noise.std())
+    if random.random() < 0.08:
+        frames, rows, columns = video[0].shape
+        spectra = fft.dctn(video[0].reshape(frames, rows // 8, 8, columns // 8, 8), axes=(2, 4), norm="ortho")
+        steps = random.uniform(1, 4) * (2 + np.arange(8)[:, None, None] + np.arange(8))
+        video[0] = fft.idctn(np.rint(spectra / steps) * steps, axes=(2, 4), norm="ortho").reshape(video[0].shape)
     return video

@@ -70,15 +70,15 @@ class SymbolNetwork(nn.Module):
         return logits
 
     @torch.no_grad()
-    def tables(self, name: str, rate: int) -> dict[str, NDArray[Any]]:
-        """The integer tables. `rate` is how fast the coder adapts them, in 65536ths."""
+    def tables(self, name: str, inertia: int, damping: int) -> dict[str, NDArray[Any]]:
+        """The integer tables. `inertia` and `damping` slow their adaptation, as in `SymbolModel`."""
         dense = torch.cat([self.dense.weight.T, self.dense.bias[None] * 2**EMBEDDING_BITS])
         output = torch.cat([self.output.weight.T, self.output.bias[None] / CONSTANT]) / math.log(2)
         return {
             f"{name}.embeddings": (self.embeddings() * 2**EMBEDDING_BITS).round().short().numpy(),
             f"{name}.dense": (functional.pad(dense, (0, 1)) * 2**DENSE_BITS).round().int().numpy(),
             f"{name}.output": (output.clamp(-7.9, 7.9) * 2**OUTPUT_BITS).round().int().contiguous().numpy(),
-            f"{name}.rate": np.array([rate], np.int32),
+            f"{name}.rate": np.array([inertia, damping], np.int32),
         }
 
 
