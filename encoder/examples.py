@@ -1,11 +1,12 @@
 """Runs the lossy encoder on clips, and collects what its learned parts see, to train them on."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from lfpcodec.coding.blending import PATCH
 from lfpcodec.coding.compensation import Compensated
 from lfpcodec.coding.enhancement import Candidates
 from lfpcodec.coding.picture import Samples
@@ -17,8 +18,11 @@ from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.predictors.flow_refinement import match_pictures, refinement_candidates
 from lfpcodec.training.enhancers import Example
 
-_CHROMA_WORTH = 0.2
-_LAYER_WORTH = {"filter": 0.65, "refine": 0.8}
+_CLIP_BYTES = 8000
+"""Larger clips' symbols are thinned to this many bytes' worth, or they would outweigh the rest."""
+_CROP = 96
+_CHROMA_WORTH = 0.25
+_LAYER_WORTH = {"filter": 0.7, "refine": 0.8}
 """How much less a frame's gain matters for each layer that it is above the anchors."""
 
 
@@ -34,10 +38,14 @@ class Examples:
         """Codes a clip as one segment."""
         segment = LossySegment(replace(toolkit, recorder=self), qp, in_order)
         self._decisions, self._refining = segment.decisions, toolkit.predictor.name == "flow"
-        deque(segment.code(frames), 0)
+        self._clip: dict[str, list[tuple[Features, Symbols]]] = defaultdict(list)
+        share = _CLIP_BYTES / sum(len(frame.payload) + 1 for frame in segment.code(frames))
+        for name, (features, symbols) in _joined(self._clip).items():
+            kept = self._random.random(len(symbols)) < share
+            self.symbols[name].append((features[kept], symbols[kept]))
 
     def add_symbols(self, name: str, features: Features, symbols: Symbols) -> None:
-        self.symbols[name].append((features, symbols))
+        self._clip[name].append((features, symbols))
 
     def add_filtered(self, number: int, candidates: Candidates, qp: int) -> None:
         if self._wanted("filter", _CHROMA_WORTH if number else 1):
@@ -50,16 +58,28 @@ class Examples:
 
     def joined_symbols(self) -> Mapping[str, tuple[Features, Symbols]]:
         """Each symbol model's contexts and symbols, in the order coded."""
-        return {
-            name: (np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs]))
-            for name, pairs in self.symbols.items()
-        }
+        return _joined(self.symbols)
 
     def _wanted(self, name: str, worth: float) -> bool:
         return bool(self._random.random() < worth * _LAYER_WORTH[name] ** self._decisions.plan.layer)
 
     def _keep(self, name: str, number: int, candidates: Candidates, qp: int) -> None:
-        differences = candidates.stack.astype(np.float32)
-        differences[0, :, : candidates.shape[1]] = self._decisions.plan.target[number]
-        differences = (differences - candidates.stack[0]) / np.float32(frame_spacing(qp))
-        self.planes[name].append(Example(candidates.features, differences.astype(np.float16)))
+        rows, columns = (self._crop(side) for side in candidates.shape)
+        stack = candidates.stack[:, rows, columns]
+        differences = stack.astype(np.float32)
+        differences[0] = self._decisions.plan.target[number][rows, columns]
+        differences = (differences - stack[0]) / np.float32(frame_spacing(qp))
+        patches = tuple(slice(side.start // PATCH, side.stop // PATCH) for side in (rows, columns))
+        self.planes[name].append(Example(candidates.features[patches].copy(), differences.astype(np.float16)))
+
+    def _crop(self, side: int) -> slice:
+        """Parts of many planes teach more than a few whole ones."""
+        start = PATCH * int(self._random.integers(max(side - _CROP, 0) // PATCH + 1))
+        return slice(start, min(start + _CROP, side))
+
+
+def _joined(batches: Mapping[str, list[tuple[Features, Symbols]]]) -> dict[str, tuple[Features, Symbols]]:
+    return {
+        name: (np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs]))
+        for name, pairs in batches.items()
+    }

@@ -15,15 +15,15 @@ from lfpcodec.encoder.temporal_filter import filter_frame
 from lfpcodec.video.geometry import Geometry
 
 PERIOD = 8
-LEAF_OFFSET, LEAF_SLOPE = 4.0, 1.2
+LEAF_OFFSET, LEAF_SLOPE = 3.5, 1.0
 """As in the look-ahead."""
-KEY_OFFSET = -7.0
-STRENGTH = 1.5
+KEY_OFFSET = -4.5
+STRENGTH = 1.35
 """How far an anchor's QP falls when a cell's importance doubles."""
 PERSISTENCE = 0.7
 MIDDLE = 0.35
 """The share of an anchor's fall in QP that every second frame gets."""
-TOLERANCE = 1.0
+TOLERANCE = 0.6
 FILTER_STRENGTH = 0.5
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from lfpcodec.cli import bench, chaos, decode, encode, evaluate, info, predict, train, verify
+from lfpcodec.cli import bench, chaos, decode, encode, evaluate, info, predict, train, train_tools, verify
 from lfpcodec.cli.console import say
 from lfpcodec.errors import LfpError
 
@@ -54,6 +54,7 @@ app.command()(info.info)
 app.command()(predict.predict)
 app.command()(predict.predictors)
 app.command()(train.train)
+app.command()(train_tools.train_tools)
 app.command("eval")(evaluate.evaluate)
 app.command()(evaluate.compare)
 app.command()(bench.bench)

@@ -44,8 +44,7 @@ def train(
 ) -> None:
     """Train a frame predictor on a folder of videos, and write an integer model."""
     settings = TrainingSettings(**locals())
-    if find_spec("torch") is None:
-        raise SettingsError("training needs torch: install lfpcodec[train]")
+    require_torch()
     from lfpcodec.predictors.registry import describe_model
     from lfpcodec.training import run
 
@@ -53,6 +52,11 @@ def train(
         model = run.train(settings, _show)
     if model is not None:
         say(f"Wrote model {model.digest[:12]}: {describe_model(model)}")
+
+
+def require_torch() -> None:
+    if find_spec("torch") is None:
+        raise SettingsError("training needs torch: install lfpcodec[train]")
 
 
 def _show(entry: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ from lfpcodec.training.rounding import Format
 _FEATURE_BITS = 5
 _BATCH, _PATCHES = 16, 12
 _SIZE = _PATCHES * PATCH
-_FLOAT_SHARE = 0.96
+_RATE, _FLOAT_SHARE = 0.015, 0.96
 _ERROR_FLOOR = 0.03
 """In squared spacings. It keeps crops that are already near perfect from ruling the loss."""
 
@@ -67,14 +67,14 @@ def _gain(weights: Tensor, differences: Tensor) -> Tensor:
 
 
 def train_enhancer(
-    network: nn.Module, examples: Sequence[Example], steps: int, rate: float, log: Callable[[str], object]
+    network: nn.Module, examples: Sequence[Example], steps: int, log: Callable[[str], object]
 ) -> Quantised:
     """Trains in float, and for the last steps with the integer network's rounding."""
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     batch = _batches(examples, np.random.default_rng(steps))
     *hidden, _ = (parameter for parameter in network.parameters() if parameter.ndim == 4)
     others = [parameter for parameter in network.parameters() if all(parameter is not weight for weight in hidden)]
-    optimisers = [Muon(hidden, rate), torch.optim.Adam(others, rate / 5, betas=(0.9, 0.99), fused=True)]
+    optimisers = [Muon(hidden, _RATE), torch.optim.Adam(others, _RATE / 5, betas=(0.9, 0.99), fused=True)]
     quantised = Quantised(network, [Format(_FEATURE_BITS)], [Format(WEIGHT_BITS)])
     trained, gains = network, []
     for step in range(steps):

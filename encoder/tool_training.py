@@ -1,0 +1,107 @@
+"""One round of training the lossy coder's learned tools in the closed loop: code clips, then learn from that."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import nn
+
+from lfpcodec.coding.parameters import FILTER, SYNTAX, CodingParameters, Preset
+from lfpcodec.coding.picture import Samples
+from lfpcodec.coding.syntax_models import SHAPES
+from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.encoder.examples import Examples
+from lfpcodec.files import create_output
+from lfpcodec.inference.model import Model
+from lfpcodec.inference.store import MODELS
+from lfpcodec.predictors.flow import FlowPredictor
+from lfpcodec.predictors.previous import PreviousPredictor
+from lfpcodec.training.enhancers import enhancer, train_enhancer
+from lfpcodec.training.export import export
+from lfpcodec.training.footage import GEOMETRY
+from lfpcodec.training.symbols import train_symbols
+
+FLOW = "flow"
+WEIGHTS = "enhancers.safetensors"
+
+Log = Callable[[str], object]
+
+
+class _Enhancer(NamedTuple):
+    model: str
+    examples: str
+    width: int
+    blocks: int
+    share: float  # of the steps
+
+
+ENHANCERS = {
+    "fast": _Enhancer(FILTER, "filter", 16, 0, 0.3),
+    "medium": _Enhancer(FILTER, "filter", 32, 2, 1),
+    "slow": _Enhancer(FILTER, "filter", 48, 3, 1),
+    "refine_medium": _Enhancer(FLOW, "refine_medium", 32, 2, 1),
+    "refine_slow": _Enhancer(FLOW, "refine_slow", 48, 3, 1),
+}
+
+_PRESETS: tuple[Preset, ...] = ("fast", "slow", *["medium"] * 5)  # type: ignore[assignment]
+_SYMBOL_STEPS = {"coefficient": 3.0, "qp_offset": 0.05, "remainder": 0.1, "reference": 0.1}
+_INERTIA, _DAMPING = {"coefficient": 1024, "vector_length": 1024}, 6
+
+
+def collect(clips: Iterable[Sequence[Samples]], folder: Path, seed: int) -> Examples:
+    """Codes clips at all QPs and presets, in both orders, and in low delay with `previous` as well as `flow`."""
+    random = np.random.default_rng(seed)
+    models = {name: _load(folder, name) for name in (SYNTAX, FILTER, FLOW)}
+    examples, flow = Examples(random), FlowPredictor(FLOW, models[FLOW])
+    for frames in clips:
+        in_order = bool(random.random() < 0.6)
+        qp = int(random.integers(19, 41) if random.random() < 0.88 else random.integers(2, 52))
+        predictor = PreviousPredictor("previous") if in_order and random.random() < 0.25 else flow
+        parameters = CodingParameters(_PRESETS[random.integers(len(_PRESETS))])
+        examples.add_clip(Toolkit(GEOMETRY, parameters, predictor, models), frames, qp, in_order)
+    return examples
+
+
+def train_syntax(examples: Examples, folder: Path, steps: int, log: Log) -> None:
+    """Trains every symbol model afresh."""
+    tables = {}
+    for name, (features, symbols) in examples.joined_symbols().items():
+        own_steps = max(int(steps * _SYMBOL_STEPS.get(name, 0.25)), 50)
+        network = train_symbols(features, symbols, SHAPES[name][1], own_steps, _prefixed(name, log))
+        tables |= network.tables(name, _INERTIA.get(name, 400), _DAMPING)
+    Model.build(tables=_load(folder, SYNTAX).tables | tables).save(folder / f"{SYNTAX}.lfpm")
+
+
+def train_network(name: str, examples: Examples, folder: Path, steps: int, log: Log) -> None:
+    """Goes on training one of ENHANCERS from its float weights."""
+    plan, weights = ENHANCERS[name], safetensors.torch.load_file(_latest(folder, WEIGHTS))
+    planes = examples.planes[plan.examples]
+    torch.manual_seed(0)
+    network = enhancer(planes[0].features.shape[2], len(planes[0].differences), plan.width, plan.blocks)
+    named = nn.ModuleDict({name: network})
+    named.load_state_dict(weights, strict=False)
+    quantised = train_enhancer(network, planes, max(int(steps * plan.share), 10), _prefixed(name, log))
+    _save_weights(folder / WEIGHTS, weights | named.state_dict())
+    model = _load(folder, plan.model)
+    networks = model.networks | {name: export(quantised)}
+    Model.build(networks=networks, tables=model.tables, metadata=model.metadata).save(folder / f"{plan.model}.lfpm")
+
+
+def _latest(folder: Path, name: str) -> Path:
+    return (folder if (folder / name).exists() else MODELS) / name
+
+
+def _load(folder: Path, name: str) -> Model:
+    return Model.load(_latest(folder, f"{name}.lfpm"))
+
+
+def _save_weights(path: Path, weights: Mapping[str, torch.Tensor]) -> None:
+    with create_output(path, overwrite=True) as file:
+        file.write(safetensors.torch.save({key: tensor.contiguous() for key, tensor in weights.items()}))
+
+
+def _prefixed(name: str, log: Log) -> Log:
+    return lambda line: log(f"{name}: {line}")
