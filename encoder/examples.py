@@ -9,6 +9,7 @@ import numpy as np
 from lfpcodec.coding.blending import PATCH
 from lfpcodec.coding.compensation import Compensated
 from lfpcodec.coding.enhancement import Candidates
+from lfpcodec.coding.parameters import Preset
 from lfpcodec.coding.picture import Samples
 from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.range_coder import Symbols
@@ -53,8 +54,12 @@ class Examples:
 
     def add_compensated(self, moved: Compensated) -> None:
         if self._refining and self._wanted("refine", 1):
-            for preset in ("medium", "slow"):
-                self._keep(f"refine_{preset}", 0, refinement_candidates(moved, match_pictures(moved, preset)), moved.qp)
+            number = int(self._random.integers(1, 3)) if self._random.random() < _CHROMA_WORTH else 0
+            forms: dict[Preset, set[int]] = {"medium": {0}, "slow": {0, number}}
+            for preset, numbers in forms.items():
+                matched = match_pictures(moved, preset, 1)
+                for plane in numbers:
+                    self._keep(f"refine_{preset}", plane, refinement_candidates(moved, matched, plane), moved.qp)
 
     def joined_symbols(self) -> Mapping[str, tuple[Features, Symbols]]:
         """Each symbol model's contexts and symbols, in the order coded."""

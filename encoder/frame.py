@@ -48,9 +48,9 @@ class Decisions(Choices):
         """Turns to a frame. `qp` is the user's, or the rate control's."""
         self.plan, self._qps = plan, np.clip(qp + plan.offsets, MIN_QP, MAX_QP)
         roots = pool(self._qps, MAX_SIZE // CELL, MAX_SIZE // CELL)
-        self._header = FrameHeader(
-            plan.layer, round(float(roots.mean())), CHROMA_OFFSET, bool(roots.std() > VARIATION), PRECISION
-        )
+        effort, varying = self._effort, bool(roots.std() > VARIATION)
+        tools = (plan.layer <= deepest for deepest in (effort.refined, effort.corrected, effort.filtered))
+        self._header = FrameHeader(plan.layer, round(float(roots.mean())), CHROMA_OFFSET, varying, PRECISION, *tools)
 
     def header(self) -> FrameHeader:
         return self._header

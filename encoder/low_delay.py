@@ -56,7 +56,11 @@ class LowDelay:
             falls = STRENGTH * np.log2((1 + (PERIOD - 1) * np.sqrt(shares)) / (1 - PERSISTENCE * shares))
             offsets, self._fall = offsets - falls, float(falls.mean())
             target = filter_frame(
-                picture, self._recent, self._geometry, TOLERANCE * float(squared_spacing(self.qp + self._shift)), FILTER_STRENGTH
+                picture,
+                self._recent,
+                self._geometry,
+                TOLERANCE * float(squared_spacing(self.qp + self._shift)),
+                FILTER_STRENGTH,
             )
         elif layer == 1:
             offsets -= MIDDLE * self._fall

@@ -40,9 +40,9 @@ class _Enhancer(NamedTuple):
 
 ENHANCERS = {
     "fast": _Enhancer(FILTER, "filter", 16, 0, 0.3),
-    "medium": _Enhancer(FILTER, "filter", 32, 2, 1),
+    "medium": _Enhancer(FILTER, "filter", 32, 1, 1),
     "slow": _Enhancer(FILTER, "filter", 48, 3, 1),
-    "refine_medium": _Enhancer(FLOW, "refine_medium", 32, 2, 1),
+    "refine_medium": _Enhancer(FLOW, "refine_medium", 32, 1, 1),
     "refine_slow": _Enhancer(FLOW, "refine_slow", 48, 3, 1),
 }
 

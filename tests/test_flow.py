@@ -9,6 +9,7 @@ import torch
 from footage import panning, run, write_footage, write_grey
 from scipy import ndimage
 
+from lfpcodec.coding.blending import blend
 from lfpcodec.coding.interpolation import TAPS
 from lfpcodec.coding.picture import PEAK
 from lfpcodec.errors import LfpError, ModelError
@@ -17,7 +18,7 @@ from lfpcodec.inference.network import Convolution, Network, Value
 from lfpcodec.inference.store import shipped_model
 from lfpcodec.predictors.flow import BLENDS, FlowPredictor
 from lfpcodec.predictors.flow_adaptation import MotionAdaptation, SampleAdaptation
-from lfpcodec.predictors.flow_planes import blend, blur, make_source, warp_densely
+from lfpcodec.predictors.flow_planes import blur, make_source, warp_densely
 from lfpcodec.predictors.registry import load_predictor
 from lfpcodec.training.flow import blend_networks
 from lfpcodec.training.recipes import TrainingSettings

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from lfpcodec.coding.blocks import MAX_AREA, UNIT, load4, read_block
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
+from lfpcodec.coding.quadtree import MEASURES
 from lfpcodec.coding.quantiser import MIN_QP, NEXT_STATE, SCANS, coded_length, spacing
 from lfpcodec.coding.range_coder import RangeCoder, Symbols, bit_lengths
 from lfpcodec.coding.simd import absolute, fill8, load8, minimum, scratch, store, total
@@ -23,7 +24,7 @@ ESCAPE = 10
 TOKENS = ESCAPE + 2
 ALPHABET = 2 * TOKENS - 1
 REMAINDER_LENGTHS = 14
-FEATURES = 28
+FEATURES = 22 + 2 * MEASURES
 
 Levels = NDArray[np.int16]
 """A plane's signed quantiser levels, each block's in the block's place."""
@@ -45,7 +46,7 @@ _BLUR = np.array([0, 1, 2, 3, 2, 1, 0, 0], np.int32)
 class _Work(NamedTuple):
     blocks: NDArray[np.void]  # BLOCK; the last is a dummy that stands for no neighbour
     active: NDArray[np.int32]  # the blocks that have not ended
-    maps: NDArray[np.uint8]  # [4, size]: tokens, then the guides' spectra, with zeros round each block
+    maps: NDArray[np.uint8]  # [1 + MEASURES, size]: tokens, then the guides' spectra, with zeros round each block
     features: Features  # of this pass
     symbols: Symbols  # the encoder's, of this pass
     chosen: Levels
@@ -61,9 +62,7 @@ def to_token(magnitude: int) -> int:
 
 
 @kernel
-def _prepare(
-    work: _Work, guides: tuple[Plane, Plane, Plane], owners: NDArray[np.int32], frame: NDArray[np.uint8]
-) -> None:
+def _prepare(work: _Work, guides: tuple[Plane, ...], owners: NDArray[np.int32], frame: NDArray[np.uint8]) -> None:
     """Finds each block's neighbours and length, and the guides' spectra in quarters of its quantiser spacing."""
     square, count = scratch(MAX_AREA, np.int32), len(work.active)
     for index in range(count):
@@ -75,7 +74,7 @@ def _prepare(
         read_block(work.chosen, block.top, block.left, size, square)
         block.length = coded_length(square, block.level)
         scale = (1 << 14) // spacing(block.qp) + 1
-        for guide in range(3):
+        for guide in range(MEASURES):
             read_block(guides[guide], block.top, block.left, size, square)
             transform(square, square, block.level, block.kind, 0)
             for row in range(size):
@@ -137,18 +136,21 @@ def _describe(work: _Work, slot: int, position: int) -> None:
         far += values * load8(_FAR, 8 * line)
     out[14], out[15] = log_category(total(near)), log_category(total(far))
     out[16], out[17], out[18] = log_category(block.run), log_category(block.nonzero), log_category(block.energy)
-    for guide in range(3):
+    for guide in range(MEASURES):
         spectrum = work.maps[guide + 1]
         lines = load8(spectrum, at - stride - 3) + load8(spectrum, at - 3) + load8(spectrum, at + stride - 3)
-        out[19 + guide], out[22 + guide] = log_category(spectrum[at]), log_category(total(lines * load8(_BLUR, 0)) >> 1)
+        out[22 + 2 * guide], out[23 + 2 * guide] = (
+            log_category(spectrum[at]),
+            log_category(total(lines * load8(_BLUR, 0)) >> 1),
+        )
     energy = alive = coded = 0
     for side in range(4):
         other = work.blocks[block.neighbours[side]]
         energy += other.energy
         coded += other.origin > 0
         alive += other.origin > 0 and other.state >= 0
-    out[25], out[26] = log_category(energy), 5 * coded + alive
-    out[27] = tokens[at - 2] + tokens[at - 2 * stride]
+    out[19], out[20] = log_category(energy), 5 * coded + alive
+    out[21] = tokens[at - 2] + tokens[at - 2 * stride]
     token = to_token(abs(work.chosen[block.top + row, block.left + column]))
     work.symbols[slot] = max(2 * token - (position + 1 < block.length), 0)
 
@@ -166,7 +168,7 @@ def code_coefficients(
     models: tuple[SymbolModel, SymbolModel],
     blocks: NDArray[np.void],
     chosen: Levels,
-    guides: tuple[Plane, Plane, Plane],
+    guides: tuple[Plane, ...],
     frame: NDArray[np.uint8],
 ) -> Levels:
     """Codes the levels of `blocks`, whose last entry is a dummy, with the models for tokens and for remainders.
@@ -185,7 +187,7 @@ def code_coefficients(
     work = _Work(
         blocks,
         np.arange(count, dtype=np.int32),
-        np.zeros((4, spans.sum()), np.uint8),
+        np.zeros((1 + MEASURES, spans.sum()), np.uint8),
         np.empty((count, FEATURES), np.uint8),
         np.empty(count, np.int32),
         chosen,

@@ -4,27 +4,40 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lfpcodec.coding.quantiser import MAX_QP, MIN_QP
 from lfpcodec.coding.range_coder import PRECISION, RangeCoder
 
 LAYERS = 6
 MAX_CHROMA_OFFSET = 12
+_TOOLS = ("refined", "corrected", "filtered")
 
 
 @dataclass(frozen=True)
 class FrameHeader:
-    """`varying_qp` says whether blocks have QP offsets, and `precision` is as in `MotionContext`."""
+    """`varying_qp` says whether blocks have QP offsets, and `precision` is as in `MotionContext`.
+
+    The last three switch on the predictor's refinement, the correction of the prediction, and the loop filter.
+    """
 
     layer: int = 0
     qp: int = 0
     chroma_offset: int = 0
     varying_qp: bool = False
     precision: int = 2
+    refined: bool = True
+    corrected: bool = True
+    filtered: bool = True
 
     def plane_qp(self, plane: int) -> int:
         """A plane's QP. Alpha is coded like luma."""
         return min(max(self.qp + self.chroma_offset * (plane in (1, 2)), MIN_QP), MAX_QP)
+
+
+def frame_features(qp: int, kind: int, other: int) -> NDArray[np.uint8]:
+    """`Surroundings.frame`. The last is the number of references for motion, and the plane's for a residual."""
+    return np.array([(qp - MIN_QP) // 3, kind, other], np.uint8)
 
 
 class Habits:
@@ -42,7 +55,7 @@ class Habits:
         counts = np.array([[share, (1 << PRECISION) - 2 - share]], np.float64)
         repeat = int(coder.categorical(np.array([value == last], np.int32), counts)[0])
         seen[repeat] += 2
-        value = last if repeat else options[coder.choice(value - options[0], len(options))]
+        value = last if repeat else options[coder.choice((value - options[0]) * options.step, len(options))]
         self._last[name] = self._last[name, context] = value
         return value
 
@@ -58,4 +71,8 @@ def code_header(coder: RangeCoder, habits: Habits, index: int, chosen: FrameHead
         habits.code(coder, "chroma offset", context, chosen.chroma_offset, offsets),
         bool(habits.code(coder, "varying qp", context, chosen.varying_qp, range(2))),
         habits.code(coder, "precision", context, chosen.precision, range(1, 5)) if index else 2,
+        *(
+            bool(habits.code(coder, "tool", (name, context), getattr(chosen, name), range(1, -1, -1)))
+            for name in _TOOLS
+        ),
     )

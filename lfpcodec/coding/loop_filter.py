@@ -8,9 +8,9 @@ from lfpcodec.coding.blocks import UNIT, load4
 from lfpcodec.coding.enhancement import Candidates, describe, frame_plane, smooth, widened
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.quadtree import LEVEL, Fields
+from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import frame_spacing
-from lfpcodec.coding.residual import CODED, MODE, OFFSET, QP_OFFSETS, PlaneContext
+from lfpcodec.coding.residual import CODED, MODE, OFFSET, QP_OFFSETS, Reconstruction
 from lfpcodec.coding.shrinkage import MARGIN, remove_noise
 from lfpcodec.coding.simd import absolute, clip, fill16, load16, maximum, store
 
@@ -65,10 +65,10 @@ def _smooth_like(framed: Plane, guide: Plane, limit: int, out: Plane) -> None:
             store(out, row * columns + column, here + (sums >> 10))
 
 
-def filter_candidates(context: PlaneContext, tree: Fields, plane: Plane, prediction: Plane) -> Candidates:
-    """Takes a plane and its final prediction. Luma guides the other planes, and its prediction guides luma."""
+def filter_candidates(reconstruction: Reconstruction) -> Candidates:
+    """Luma guides the other planes, and its prediction guides luma."""
+    context, tree, plane, prediction, residual = reconstruction
     unit, (kind, number) = min(frame_spacing(context.qp), 4096), context.frame[1:].tolist()
-    residual = plane - prediction
     framed, framed_residual = frame_plane(plane), frame_plane(residual if kind else residual >> 1)
     stack = np.empty((HYPOTHESES, *widened(plane.shape)), np.int16)
     stack[:6] = base = framed[MARGIN:-MARGIN, MARGIN:-MARGIN].copy()

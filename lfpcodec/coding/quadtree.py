@@ -19,6 +19,7 @@ from lfpcodec.coding.symbol_model import CATEGORIES, Features, SymbolModel, log_
 LEVEL = 0
 ROOT_LEVEL = 3
 ROOT = 1 << ROOT_LEVEL
+MEASURES = 4
 _UNKNOWN = -1
 _UNDECIDED = 4  # added to the level of a node that may yet split
 
@@ -33,13 +34,13 @@ class Surroundings(NamedTuple):
     """What the decoder knows about a tree before reading it."""
 
     frame: NDArray[np.uint8]  # [3]: features that hold for all of it
-    activity: NDArray[np.int32]  # [3, rows, columns]: measures of each cell
+    activity: NDArray[np.int32]  # [MEASURES, rows, columns]: measures of each cell
     earlier: Fields  # a like tree that is already coded
 
 
 def feature_count(fields: int) -> int:
     """The number of features of each symbol in a tree with this many fields."""
-    return 27 + fields
+    return 29 + fields
 
 
 @subroutine
@@ -104,20 +105,20 @@ def _describe(known: Fields, around: Surroundings, field: int, nodes: Nodes, fea
         bottom, right = min(row + size, rows), min(column + size, columns)
         middle, centre = (row + bottom) // 2, (column + right) // 2
         out[0], out[1], out[2] = level, field, ((row + column) >> level) & 3
-        for measure in range(3):
+        out[3], out[4], out[5] = around.frame[0], around.frame[1], around.frame[2]
+        for measure in range(MEASURES):
             sums = peak = 0
             for y in range(row, bottom):
                 for x in range(column, right):
                     sums, peak = sums + around.activity[measure, y, x], max(peak, around.activity[measure, y, x])
-            out[3 + measure] = around.frame[measure]
-            out[6 + measure], out[9 + measure] = log_category(sums >> 2 * level), log_category(peak)
+            out[6 + measure], out[10 + measure] = log_category(sums >> 2 * level), log_category(peak)
         for side in range(5):
             y, x = (middle, row - 1, middle, bottom, middle)[side], (column - 1, centre, right, centre, centre)[side]
             tree, inside = around.earlier if side == 4 else known, 0 <= y < rows and 0 <= x < columns
             for slot in range(3):
-                out[12 + 3 * side + slot] = tree[(LEVEL, 1, field)[slot], y, x] + 1 if inside else CATEGORIES - 1
+                out[14 + 3 * side + slot] = tree[(LEVEL, 1, field)[slot], y, x] + 1 if inside else CATEGORIES - 1
         for other in range(len(known)):
-            out[27 + other] = known[other, row, column] + 1
+            out[29 + other] = known[other, row, column] + 1
 
 
 class TreeCoder:

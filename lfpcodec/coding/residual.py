@@ -11,7 +11,16 @@ from lfpcodec.coding.coefficients import BLOCK, Levels, code_coefficients
 from lfpcodec.coding.intra import EDGE_LENGTH, INTER, gather_edge, predict_intra
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import PEAK, Plane
-from lfpcodec.coding.quadtree import ROOT_LEVEL, Fields, Nodes, Surroundings, TreeCoder, list_leaves, values_at
+from lfpcodec.coding.quadtree import (
+    MEASURES,
+    ROOT_LEVEL,
+    Fields,
+    Nodes,
+    Surroundings,
+    TreeCoder,
+    list_leaves,
+    values_at,
+)
 from lfpcodec.coding.quantiser import MAX_QP, MIN_QP, coded_length, dequantise, frame_spacing
 from lfpcodec.coding.range_coder import RangeCoder
 from lfpcodec.coding.simd import absolute, clip, load8, scratch, store, total
@@ -47,8 +56,19 @@ class PlaneContext(NamedTuple):
     prediction: Plane  # the inter prediction
     spread: Plane  # half the difference between its two hypotheses
     echo: Plane  # the residual of the references, for luma, or of the plane before
+    doubt: Plane  # how far the predictor is from it
     guide: Plane  # decoded luma at this plane's size
     earlier: Fields
+
+
+class Reconstruction(NamedTuple):
+    """A plane before the loop filter."""
+
+    context: PlaneContext
+    tree: Fields
+    samples: Plane
+    prediction: Plane  # with the intra blocks filled in
+    added: Plane  # the difference of the two
 
 
 @kernel
@@ -67,9 +87,9 @@ def _measure(plane: Plane, gradients: bool, size: int, unit: int, out: NDArray[n
             out[row, column] = min(total(sums) * scale >> 16, 1 << 20)
 
 
-def measure_activity(planes: tuple[Plane, Plane, Plane], size: int, qp: int) -> NDArray[np.int32]:
-    """`Surroundings.activity`: for each cell, the first plane's detail and the magnitude of the other two."""
-    activity = np.empty((3, planes[0].shape[0] // size, planes[0].shape[1] // size), np.int32)
+def measure_activity(planes: tuple[Plane, ...], size: int, qp: int) -> NDArray[np.int32]:
+    """`Surroundings.activity`: for each cell, the first plane's detail and the magnitude of the others."""
+    activity = np.empty((MEASURES, planes[0].shape[0] // size, planes[0].shape[1] // size), np.int32)
     for index, plane in enumerate(planes):
         _measure(plane, index == 0, size, frame_spacing(qp), activity[index])
     return activity
@@ -79,7 +99,7 @@ def code_residual(
     coder: RangeCoder, models: Mapping[str, SymbolModel], context: PlaneContext, chosen: Residual
 ) -> Residual:
     """Codes a plane's tree, and then its coefficients."""
-    guides = (context.prediction, context.spread, context.echo)
+    guides = (context.prediction, context.spread, context.echo, context.doubt)
     activity = measure_activity(guides, UNIT, context.qp)
     syntax = TreeCoder(coder, chosen.tree, Surroundings(context.frame, activity, context.earlier))
     leaves = syntax.code_shape(models["transform_split"])
@@ -131,8 +151,8 @@ def _reconstruct(residual: Residual, leaves: Nodes, qp: int, guide: Plane, predi
         write_block(plane, top, left, size, block)
 
 
-def reconstruct(context: PlaneContext, residual: Residual) -> tuple[Plane, Plane]:
-    """The plane before the loop filter, and its prediction with the intra blocks filled in."""
+def reconstruct(context: PlaneContext, residual: Residual) -> Reconstruction:
+    """Predicts the intra blocks, and adds the residual."""
     prediction, plane = context.prediction.copy(), np.empty_like(context.prediction)
     _reconstruct(residual, list_leaves(residual.tree), context.qp, context.guide, prediction, plane)
-    return plane, prediction
+    return Reconstruction(context, residual.tree, plane, prediction, plane - prediction)

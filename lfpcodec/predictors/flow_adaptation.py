@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lfpcodec.coding.blending import Stack, repeat_edges
 from lfpcodec.coding.estimation import Field
 from lfpcodec.coding.picture import GREY, Plane
 from lfpcodec.predictors.flow_fit import BLOCK, Fit
 from lfpcodec.predictors.flow_motion import dominant, gradient_sums
-from lfpcodec.predictors.flow_planes import Stack, repeat_edges
 
 _LARGEST_CHANGE = 2000
 _USUAL_MISS = 77

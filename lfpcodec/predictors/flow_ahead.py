@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lfpcodec.coding.blending import PATCH, Map, Stack, distances, logarithm
 from lfpcodec.coding.estimation import CELL, Field
 from lfpcodec.coding.parameters import Preset
 from lfpcodec.coding.picture import Plane
 from lfpcodec.predictors import flow_hypotheses as shared
 from lfpcodec.predictors.flow import BLENDS
 from lfpcodec.predictors.flow_adaptation import MotionAdaptation
-from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses, Map, warp_overlapped
+from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses, warp_overlapped
 from lfpcodec.predictors.flow_motion import WHOLE, carried, choose, dominant, look_up, polished, scaled, thrown
-from lfpcodec.predictors.flow_planes import FINE_BITS, PATCH, Stack, mix, warp_densely
+from lfpcodec.predictors.flow_planes import FINE_BITS, mix, warp_densely
 
 
 class Form(NamedTuple):
@@ -57,7 +58,7 @@ class ErrorRecord:
 
     def features(self, luma: Stack, field: Field) -> tuple[list[Map], list[int]]:
         """Moves the record along a field over patches, to the frame that `luma` guesses at, and describes both."""
-        energies = shared.distances(luma, luma[0])
+        energies = distances(luma, luma[0])
         self._pending = luma, energies
         if self._errors is None or self._agreement is None or self._overall is None:
             return [shared.energy_feature(energies), np.zeros_like(energies)], [0] * (len(luma) - 1)
@@ -76,7 +77,7 @@ class ErrorRecord:
         if self._pending is None:
             return
         (luma, energies), self._pending = self._pending, None
-        errors = shared.distances(luma, truth)
+        errors = distances(luma, truth)
         agreement = 2 * (energies + errors[..., :1]) - errors  # the error of a step in the opposite direction
         sampled = _scores(errors[::2, ::2], agreement[::2, ::2]).reshape(-1, len(luma))
         overall = (3 * sampled.sum(axis=0, dtype=np.int64) // len(sampled)).astype(np.int32)
@@ -89,7 +90,7 @@ class ErrorRecord:
 
 
 def _scores(errors: Map, opposite_errors: Map) -> Map:
-    return shared.logarithm(np.maximum(opposite_errors, 0) + 256, 5) - shared.logarithm(errors + 256, 5)
+    return logarithm(np.maximum(opposite_errors, 0) + 256, 5) - logarithm(errors + 256, 5)
 
 
 class Extrapolation:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lfpcodec.coding.blending import distances
 from lfpcodec.coding.estimation import CELL, Field
 from lfpcodec.coding.picture import Plane
 from lfpcodec.predictors import flow_hypotheses as shared
@@ -55,9 +56,9 @@ class Interpolation:
             mix(earlier.planes[number], later.planes[number], share, stack[6])
             shared.add_blurs(stack, 3)
 
-        energies = shared.distances(luma[1:], luma[0])
-        pairs = [shared.distances(luma[first : first + 1], luma[first + 1]) for first in (2, 4)]
-        pairs.append(shared.distances(luma[2:4], luma[-1]))  # which frame has more detail
+        energies = distances(luma[1:], luma[0])
+        pairs = [distances(luma[first : first + 1], luma[first + 1]) for first in (2, 4)]
+        pairs.append(distances(luma[2:4], luma[-1]))  # which frame has more detail
         hints = [
             *(shared.divergence_feature(field, reach) for reach in (1, 3)),
             shared.length_feature(field),

@@ -7,10 +7,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.blending import Stack
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.picture import PEAK, Plane
 from lfpcodec.coding.simd import clip, fill_floats8, filler, floats8, loader, scratch, store, total
-from lfpcodec.predictors.flow_planes import Stack
 
 BLOCK = 16
 TERMS = 32

@@ -7,16 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.blending import PATCH, Map, Stack, logarithm
 from lfpcodec.coding.estimation import Field, Pyramid, build_pyramid, estimate_motion
 from lfpcodec.coding.interpolation import SUBPEL_BITS
 from lfpcodec.coding.overlap import warp
 from lfpcodec.coding.picture import Plane
-from lfpcodec.predictors.flow_planes import FINE_BITS, PATCH, Source, Stack, blur, make_source, patch_distances
+from lfpcodec.predictors.flow_planes import FINE_BITS, Source, blur, make_source
 
 _EXTRA_BITS = FINE_BITS - SUBPEL_BITS
-
-Map = NDArray[np.int32]
-"""[rows, columns, ...] over patches or cells."""
 
 
 class Frame:
@@ -67,18 +65,6 @@ def add_blurs(stack: Stack, count: int) -> None:
         blur(last, 0, 2 << number, between)
         blur(between, 2 << number, 0, plane)
         last = plane
-
-
-def distances(stack: Stack, plane: Plane) -> Map:
-    """[rows, columns, planes]: each patch's squared distance from `plane`. One 8-bit level everywhere gives 1024."""
-    out = np.empty((plane.shape[0] // PATCH, plane.shape[1] // PATCH, len(stack)), np.int32)
-    patch_distances(stack, plane, out)
-    return out
-
-
-def logarithm(values: NDArray[Any], fraction_bits: int) -> Map:
-    """log2 of positive integers, linear between powers of two: the bits of their correctly rounded floats."""
-    return (values.astype(np.float32).view(np.int32) >> (23 - fraction_bits)) - (127 << fraction_bits)
 
 
 def energy_feature(energies: Map) -> Map:

@@ -1,4 +1,4 @@
-"""What `flow` does to whole planes: dense warping, blurring, and comparing or blending them patch by patch.
+"""What `flow` does to whole planes: dense warping, blurring and mixing.
 
 Planes here have a multiple of 4 rows and of 16 columns, and luma has a multiple of 16 rows.
 """
@@ -6,27 +6,18 @@ Planes here have a multiple of 4 rows and of 16 columns, and luma has a multiple
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lfpcodec.coding.blending import repeat_edges
 from lfpcodec.coding.estimation import Field
 from lfpcodec.coding.interpolation import TAPS
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import PEAK, Plane
-from lfpcodec.coding.simd import Vector, clip, fill16, flatten, load16, load32, scratch, shuffler, store
+from lfpcodec.coding.simd import clip, fill16, flatten, load16, scratch, shuffler, store
 
 FINE_BITS = 8
 """Vectors in `flow` are in 256ths of a luma sample."""
 
-PATCH = 4
-"""The network sees one set of features, and gives one set of weights, for each square of this many luma samples."""
-
-WEIGHT_BITS = 6
-"""A blend weight w has the code 128 + w * 2**WEIGHT_BITS."""
-
 MARGIN = 16
-
-Stack = NDArray[np.int16]
-"""[planes, rows, columns]."""
 
 
 class Source(NamedTuple):
@@ -40,33 +31,13 @@ class Source(NamedTuple):
         return self.framed[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 
-def repeat_edges(array: NDArray[np.int16], shape: tuple[int, int], before: int = 0) -> NDArray[np.int16]:
-    """Grows the last two axes to `shape`, with the array starting at (`before`, `before`). Quicker than `np.pad`."""
-    bottom, right = before + array.shape[-2], before + array.shape[-1]
-    grown = np.empty((*array.shape[:-2], *shape), np.int16)
-    grown[..., before:bottom, before:right] = array
-    grown[..., before:bottom, :before] = array[..., :1]
-    grown[..., before:bottom, right:] = array[..., -1:]
-    grown[..., :before, :] = grown[..., before : before + 1, :]
-    grown[..., bottom:, :] = grown[..., bottom - 1 : bottom, :]
-    return grown
-
-
 def make_source(plane: Plane, subsampling: tuple[int, int] = (0, 0)) -> Source:
     return Source(repeat_edges(plane, (plane.shape[0] + 2 * MARGIN, plane.shape[1] + 2 * MARGIN), MARGIN), subsampling)
 
 
-_evens8, _odds8, _evens4, _odds4 = (shuffler(range(odd, lanes, 2)) for lanes in (16, 8) for odd in (0, 1))
 _interleave = shuffler([lane // 2 + 16 * (lane % 2) for lane in range(32)])
 _interleave_pairs = shuffler([lane // 4 * 2 + lane % 2 + 32 * (lane // 2 % 2) for lane in range(64)])
 _row0, _row1, _row2, _row3 = (shuffler(range(row, 16, 4)) for row in range(4))
-
-
-@subroutine
-def sum_fours(lanes: Vector) -> Vector:
-    """Adds each run of four among 16 lanes."""
-    pairs = _evens8(lanes, lanes) + _odds8(lanes, lanes)
-    return _evens4(pairs, pairs) + _odds4(pairs, pairs)
 
 
 @subroutine
@@ -157,64 +128,3 @@ def mix(first: Plane, second: Plane, share: int, out: Plane) -> None:
     for at in range(0, out.size, 16):
         start = load16(first, at)
         store(out, at, start + (((load16(second, at) - start) * share + 128) >> 8))
-
-
-@kernel
-def patch_distances(stack: Stack, plane: Plane, out: NDArray[np.int32]) -> None:
-    """Each patch's squared distance from `plane`, in eighths of an 8-bit level, as [rows, columns, planes]."""
-    rows, columns = plane.shape
-    sums, distances, lanes = scratch(4, np.int32), flatten(out), out.shape[2]
-    for top in range(0, rows, PATCH):
-        for index in range(len(stack)):
-            for column in range(0, columns, 16):
-                squares = fill16(0)
-                for row in range(PATCH):
-                    at = (top + row) * columns + column
-                    difference = (load16(stack, index * plane.size + at) - load16(plane, at) + 4) >> 3
-                    squares += difference * difference
-                store(sums, 0, sum_fours(squares))
-                first = (top // PATCH * out.shape[1] + column // PATCH) * lanes + index
-                for patch in range(4):
-                    distances[np.uint64(first + patch * lanes)] = sums[patch]
-
-
-# Where each of 16 samples lies among the patches, in eighths of a patch. The row is the plane's subsampling.
-_PLACES = np.array([[((2 * sample + 1) << shift) + 4 for sample in range(16)] for shift in range(3)], np.int32)
-_before0, _after0, _before1, _after1, _before2, _after2 = (
-    shuffler([place // 8 + side for place in places]) for places in _PLACES.tolist() for side in (0, 1)
-)
-
-
-@kernel
-def _blend(stack: Stack, weights: NDArray[np.int16], down: int, across: int, out: Plane) -> None:
-    rows, columns = out.shape
-    stride = weights.shape[2]
-    fraction = load16(_PLACES, 16 * across) & 7
-    for row in range(rows):
-        place = ((2 * row + 1) << down) + 4
-        for column in range(0, columns, 16):
-            base, change = load16(stack, row * columns + column), fill16(1 << (WEIGHT_BITS + 2))
-            for index in range(1, len(stack)):
-                at = (index * weights.shape[1] + (place >> 3)) * stride + (column << across) // PATCH
-                line = load32(weights, at) * (8 - (place & 7)) + load32(weights, at + stride) * (place & 7)
-                if across == 0:
-                    before, after = _before0(line, line), _after0(line, line)
-                elif across == 1:
-                    before, after = _before1(line, line), _after1(line, line)
-                else:
-                    before, after = _before2(line, line), _after2(line, line)
-                weight = before + (((after - before) * fraction + 4) >> 3) - 8 * 128
-                change += (load16(stack, (index * rows + row) * columns + column) - base) * weight
-            store(out, row * columns + column, clip(base + (change >> (WEIGHT_BITS + 3)), 0, PEAK))
-
-
-def blend(stacks: list[Stack], subsampling: tuple[tuple[int, int], ...], codes: NDArray[np.uint8]) -> list[Plane]:
-    """For each stack, its first plane plus the weighted differences from it of the others.
-
-    `codes` is [rows, columns, planes] over patches, and the weights are interpolated between the patches' centres.
-    """
-    weights = repeat_edges(codes.transpose(2, 0, 1).astype(np.int16), (codes.shape[0] + 2, codes.shape[1] + 32), 1)
-    planes = [np.empty(stack.shape[1:], np.int16) for stack in stacks]
-    for stack, (down, across), plane in zip(stacks, subsampling, planes, strict=True):
-        _blend(stack, weights, down, across, plane)
-    return planes

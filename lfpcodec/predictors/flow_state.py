@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lfpcodec.coding.blending import blend, repeat_edges
 from lfpcodec.coding.parameters import MAX_REORDER
+from lfpcodec.coding.threads import together
 from lfpcodec.predictors.base import PredictorState
 from lfpcodec.predictors.flow_adaptation import SampleAdaptation
 from lfpcodec.predictors.flow_ahead import FORMS, Extrapolation
 from lfpcodec.predictors.flow_between import Interpolation
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses
-from lfpcodec.predictors.flow_planes import blend, repeat_edges
 from lfpcodec.predictors.flow_refinement import refine
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
 
     from lfpcodec.coding.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.coding.picture import Picture, Plane
     from lfpcodec.inference.model import Model
     from lfpcodec.video.geometry import Geometry
-
-Result = TypeVar("Result")
 
 
 class FlowState(PredictorState):
@@ -51,7 +49,7 @@ class FlowState(PredictorState):
             self._gaps.append((self._ahead.latest, frame))
             adaptations = self._adaptations if index == self._corrected else []
             lessons = [partial(adaptation.learn, plane) for adaptation, plane in zip(adaptations, planes, strict=False)]
-            self._together([partial(self._ahead.advance, frame), *lessons])
+            together([partial(self._ahead.advance, frame), *lessons], self._threads)
         elif gap := self._gap_around(index):
             self._gaps.remove(gap)
             self._gaps += [(gap[0], frame), (frame, gap[1])]
@@ -80,9 +78,11 @@ class FlowState(PredictorState):
         return [SampleAdaptation(shape) for shape in self._shapes]
 
     def refine(self, compensated: Compensated) -> Sequence[Picture]:
-        if self._preset == "fast" or self._model is None:
+        if self._preset == "fast":
             return ()
-        return refine(self._model.executor(f"refine_{self._preset}", self._threads), compensated, self._preset)
+        return refine(
+            self._model.executor(f"refine_{self._preset}", self._threads), compensated, self._preset, self._threads
+        )
 
     def _next_frame(self, ahead: Extrapolation) -> list[Plane]:
         hypotheses = ahead.hypotheses()
@@ -92,7 +92,7 @@ class FlowState(PredictorState):
         self._corrected = ahead.latest.index + 1
         older = zip(*(frame.planes for frame in ahead.older), strict=True)
         planes = zip(self._adaptations, blended, hypotheses.stacks, older, strict=True)
-        return self._together([partial(adaptation.correct, *given) for adaptation, *given in planes])
+        return together([partial(adaptation.correct, *given) for adaptation, *given in planes], self._threads)
 
     def _gap_around(self, index: int) -> tuple[Frame, Frame] | None:
         return next((gap for gap in self._gaps if gap[0].index < index < gap[1].index), None)
@@ -100,11 +100,3 @@ class FlowState(PredictorState):
     def _blend(self, network: str, hypotheses: Hypotheses) -> list[Plane]:
         (codes,) = self._model.executor(network, self._threads)(hypotheses.features[None])
         return blend(hypotheses.stacks, self._geometry.subsampling, codes[0])
-
-    def _together(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
-        """Runs tasks that share nothing that they change. The first is the longest."""
-        if self._threads == 1 or len(tasks) == 1:
-            return [task() for task in tasks]
-        with ThreadPoolExecutor(self._threads - 1) as pool:
-            others = [pool.submit(task) for task in tasks[1:]]
-            return [tasks[0](), *(other.result() for other in others)]

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lfpcodec.coding.blending import PATCH, WEIGHT_BITS
 from lfpcodec.coding.picture import GREY
 from lfpcodec.errors import InputError
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Convolution
 from lfpcodec.predictors.flow import BLENDS
-from lfpcodec.predictors.flow_planes import PATCH, WEIGHT_BITS
 from lfpcodec.training.clips import Clip
 from lfpcodec.training.export import export
 from lfpcodec.training.flow_examples import LEAST_FRAMES, ExamplePool, Examples, scored_rows
