@@ -20,12 +20,16 @@ from lfpcodec.training.batches import SequencePool
 from lfpcodec.training.clips import Clip, is_held_out, load_clips, split
 from lfpcodec.training.frame_network import Unrolled
 from lfpcodec.training.frame_trainer import FrameTrainer
+from lfpcodec.training.layers import Conv
 from lfpcodec.training.losses import LOSSES
 from lfpcodec.training.packaging import package
+from lfpcodec.training.quantised import Quantised
 from lfpcodec.training.recipes import RECIPES, TrainingSettings
+from lfpcodec.training.rounding import Format
 from lfpcodec.training.run import train
 from lfpcodec.training.schedule import Progress, rate_factor
 from lfpcodec.training.sequences import moving_sequence, normalise
+from lfpcodec.training.weight_rounding import round_together
 from lfpcodec.training.weights import load_tensors
 
 CPU = torch.device("cpu")
@@ -117,6 +121,18 @@ def test_the_fast_recipe_learns_to_beat_copying(settings):
     last = log_of(settings)[-1]
     assert last["phase"] == "integer"
     assert last["validation"]["predicted"] > last["validation"]["copied"] + 1
+
+
+def test_small_weights_beside_a_large_one_survive_rounding():
+    torch.manual_seed(0)
+    layer, inputs = Conv(8, 4), torch.randn(64, 1, 6, 6) / 4 + torch.randn(64, 8, 6, 6) / 100
+    with torch.no_grad():
+        layer.weight.uniform_(0, 0.007)[:, 0, 1, 1] = 0.9
+        quantised, wanted = Quantised(layer, [Format(7)], [Format(6)]), layer(inputs)
+        quantised.calibrate([(inputs,)])
+        nearest = (quantised(inputs) - wanted).std()
+        round_together(quantised, [(inputs,)])
+        assert (quantised(inputs) - wanted).std() < nearest / 3
 
 
 def test_a_seed_fixes_the_model(settings):

@@ -35,7 +35,7 @@ class Form(NamedTuple):
 FORMS: dict[Preset, Form] = {
     "fast": Form(cell=CELL, steps=0, frames=1, span=1, hypotheses=1),
     "medium": Form(cell=CELL, steps=1, frames=1, span=2, hypotheses=BLENDS["ahead_medium"].hypotheses),
-    "slow": Form(cell=PATCH, steps=3, frames=4, span=6, hypotheses=BLENDS["ahead_slow"].hypotheses),
+    "slow": Form(cell=PATCH, steps=5, frames=4, span=6, hypotheses=BLENDS["ahead_slow"].hypotheses),
 }
 
 

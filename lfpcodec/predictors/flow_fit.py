@@ -17,6 +17,7 @@ TERMS = 32
 """The last one is the target."""
 
 _AREA, _VOLUME, _MATRIX = BLOCK * BLOCK, TERMS * BLOCK * BLOCK, TERMS * TERMS
+_THREE_ROWS = 3 * TERMS
 _LEVEL = 64
 _MEMORY = 0.85
 """What each frame leaves of the sums before it."""
@@ -25,6 +26,9 @@ _PLANE_SHARE = 0.3
 _RIDGE, _RELATIVE_RIDGE = 0.15, 0.01
 _FLOOR = 1e-6
 """Keeps fading sums from becoming subnormal, which some processors flush to zero."""
+
+_RAMPS = (1 - abs((np.arange(BLOCK) + 0.5) / BLOCK - 0.5 - np.c_[-1:2])).clip(0).astype(np.float32)
+"""How much the blocks to the left, here and to the right count at each sample."""
 
 _floats16, _floats32 = (loader(lanes, numba.float32) for lanes in (BLOCK, TERMS))
 _fill32 = filler(TERMS, numba.float32)
@@ -43,8 +47,9 @@ class Fit:
 
     def apply(self, base: Plane) -> Plane:
         """`base` plus the fit's estimate of the target, kept from 0 to `PEAK`."""
-        out = np.empty_like(base)
-        _apply(self._sums, self._mean, self.terms, base, out)
+        weights, out = np.empty((*self._sums.shape[:2], TERMS), np.float32), np.empty_like(base)
+        _solve(self._sums, self._mean, weights)
+        _apply(weights, self.terms, base, out)
         return out
 
     def learn(self) -> None:
@@ -83,9 +88,8 @@ def _accumulate(terms: Stack, mean_error: int, sums: Sums, mean: NDArray[np.floa
 
 
 @kernel
-def _apply(sums: Sums, mean: NDArray[np.float32], terms: Stack, base: Plane, out: Plane) -> None:
+def _solve(sums: Sums, mean: NDArray[np.float32], weights: NDArray[np.float32]) -> None:
     """Solves each block's equations by Gauss and Jordan's method, with its neighbours' sums weighed in by 1, 2, 1."""
-    rows, columns = base.shape
     matrix = scratch(_MATRIX, np.float32)
     for number in range(sums.shape[0] * sums.shape[1]):
         row, column = number // sums.shape[1], number % sums.shape[1]
@@ -104,8 +108,27 @@ def _apply(sums: Sums, mean: NDArray[np.float32], terms: Stack, base: Plane, out
             for at in range(0, _MATRIX - TERMS, TERMS):
                 store(matrix, at, _floats32(matrix, at) - pivot * matrix[np.uint64(at + term)])
             store(matrix, term * TERMS, pivot)
-        for at in range(row * BLOCK * columns + column * BLOCK, min((row + 1) * BLOCK, rows) * columns, columns):
+        for term in range(TERMS):
+            weights[row, column, term] = matrix[(term + 1) * TERMS - 1]
+
+
+@kernel
+def _apply(weights: NDArray[np.float32], terms: Stack, base: Plane, out: Plane) -> None:
+    """Weights are interpolated between the blocks' centres."""
+    blocks, near = weights.shape[1], scratch(_THREE_ROWS, np.float32)
+    left, middle, right = _floats16(_RAMPS, 0), _floats16(_RAMPS, BLOCK), _floats16(_RAMPS, 2 * BLOCK)
+    for row in range(base.shape[0]):
+        place = min(max(2 * row + 1 - BLOCK, 0), 2 * BLOCK * (len(weights) - 1))
+        above, share = place // (2 * BLOCK), place % (2 * BLOCK) / (2 * BLOCK)
+        below = min(above + 1, len(weights) - 1)
+        for block in range(blocks):
+            for side in range(3):
+                column = min(max(block + side - 1, 0), blocks - 1)
+                upper = _floats32(weights, (above * blocks + column) * TERMS) * (1 - share)
+                store(near, side * TERMS, upper + _floats32(weights, (below * blocks + column) * TERMS) * share)
+            at = (row * blocks + block) * BLOCK
             samples = _floats16(base, at) + 0.5
             for term in range(TERMS - 1):
-                samples += _floats16(terms, term * base.size + at) * matrix[(term + 1) * TERMS - 1]
+                weight = left * near[term] + middle * near[TERMS + term] + right * near[2 * TERMS + term]
+                samples += _floats16(terms, term * base.size + at) * weight
             store(out, at, clip(samples, 0, PEAK))

@@ -92,7 +92,9 @@ class FlowState(PredictorState):
         self._corrected = ahead.latest.index + 1
         older = zip(*(frame.planes for frame in ahead.older), strict=True)
         planes = zip(self._adaptations, blended, hypotheses.stacks, older, strict=True)
-        return together([partial(adaptation.correct, *given) for adaptation, *given in planes], self._threads)
+        return together(
+            [partial(each.correct, plane, stack, past) for each, plane, stack, past in planes], self._threads
+        )
 
     def _gap_around(self, index: int) -> tuple[Frame, Frame] | None:
         return next((gap for gap in self._gaps if gap[0].index < index < gap[1].index), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -82,9 +82,12 @@ class Unrolled(nn.Module):
         return output.float() + (last[:, -1:] if self.network.predicts_change else 0), tuple(state)
 
     @torch.no_grad()
-    def calibrate(self, sequences: Iterable[Tensor]) -> None:
-        """Starts rounding, at scales that suit the ends of these [batch, frames, rows, columns] sequences."""
-        batches: list[Any] = []
+    def calibrate(self, sequences: Iterable[Tensor]) -> list[tuple[Tensor, ...]]:
+        """Starts rounding, at scales that suit the ends of these [batch, frames, rows, columns] sequences.
+
+        Returns the network's inputs at those ends.
+        """
+        batches = []
         for frames in sequences:
             *earlier, last = self._windows(frames)
             state = self.network.initial_state(frames)
@@ -93,6 +96,7 @@ class Unrolled(nn.Module):
             batches.append((last, *state))
         if self.quantised:
             self.quantised.calibrate(batches)
+        return batches
 
     def _windows(self, frames: Tensor) -> list[Tensor]:
         history = self.network.history

@@ -18,8 +18,10 @@ from lfpcodec.training.packaging import package
 from lfpcodec.training.recipes import Recipe
 from lfpcodec.training.trainer import Trainer
 from lfpcodec.training.validation import validate
+from lfpcodec.training.weight_rounding import round_together
 
 CALIBRATION_SEQUENCES = 48
+_SIDE = 40
 
 
 class FrameTrainer(Trainer):
@@ -39,8 +41,13 @@ class FrameTrainer(Trainer):
         return LOSSES[self.recipe.loss](prediction - batch.target), unroll * self.recipe.batch
 
     def _calibrate(self) -> None:
-        length = self._unrolled.network.history + 7
-        self._unrolled.calibrate(self._pool.new_sequence()[None, :length] for _ in range(CALIBRATION_SEQUENCES))
+        (quantised,), length = self.quantised, self._unrolled.network.history + 8
+        sequences = [self._pool.new_sequence()[None, :length, :_SIDE, :_SIDE] for _ in range(CALIBRATION_SEQUENCES)]
+        batches = self._unrolled.calibrate(sequence[:, :-1] for sequence in sequences)
+        round_together(quantised, batches)
+        frames, *state = (torch.cat(inputs) for inputs in zip(*batches, strict=True))
+        targets = torch.cat([sequence[:, -1:] for sequence in sequences])
+        quantised.refine_scales(lambda: LOSSES[self.recipe.loss](self._unrolled(frames, state)[0] - targets).item())
 
     def validate(self, clips: Sequence[Clip]) -> dict[str, float]:
         return validate(self._unrolled, clips, self.device)

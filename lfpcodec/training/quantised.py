@@ -92,6 +92,20 @@ class Quantised(nn.Module):
             formats.update({number: Format(bits, self._zero_point(number)) for number in free})
         self.formats = [formats[number] for number in range(len(samples))]
 
+    @torch.no_grad()
+    def refine_scales(self, loss: Callable[[], float]) -> None:
+        """Makes the scales of sums finer while `loss` falls. Each block rounds them anew, so their noise adds up."""
+        least = loss()
+        for group in sorted((g for g in self._groups if len(g) > 1 and g.isdisjoint(self._fixed)), key=min):
+            while (before := self.formats)[min(group)].fraction_bits < _CANDIDATE_BITS[-1]:
+                self.formats = [
+                    Format(f.fraction_bits + (n in group), f.zero_point, f.cell) for n, f in enumerate(before)
+                ]
+                if not (found := loss()) < least:
+                    self.formats = before
+                    break
+                least = found
+
     def integer_weights(self, number: int, layer: Conv | JointConv) -> IntegerWeights:
         """The rounded weights of the convolution that computes value `number`."""
         parts = [layer] if isinstance(layer, Conv) else [layer.input, layer.state]

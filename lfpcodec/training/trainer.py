@@ -102,6 +102,10 @@ class Trainer(ABC):
             formats = quantised.get_extra_state().to(self.device)
             distributed.broadcast(formats, 0)
             quantised.set_extra_state(formats)
+            for parameter in quantised.parameters():  # calibration may move them, and each process has its own clips
+                shared = parameter.detach().contiguous()
+                distributed.broadcast(shared, 0)
+                parameter.detach().copy_(shared)
 
     def average(self, number: float) -> float:
         """The mean over processes, so that they all take the same decisions."""
