@@ -29,7 +29,8 @@ def test_every_layout_agrees_with_ffmpeg(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["nv12", "nv21", "nv24", "yuyv422", "uyvy422", "yvyu422", "p010le", "yuv420p10be", "rgb24", "bgr24", "bgra", "argb", "rgb48be", "bgr48le", "gray16be"],
+    ["nv12", "nv21", "nv24", "yuyv422", "uyvy422", "yvyu422", "p010le", "yuv420p10be",
+     "rgb24", "bgr24", "bgra", "argb", "rgb48be", "bgr48le", "gray16be"],
 )  # fmt: skip
 def test_packed_samples_land_in_the_right_planes(name):
     planar = format_name(VideoFormat.of(20, 12, name).geometry)
