@@ -16,6 +16,7 @@ from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.shrinkage import MARGIN
 from lfpcodec.coding.simd import clip, load16, store
+from lfpcodec.errors import ModelError
 
 Network = Callable[[NDArray[np.uint8]], Sequence[NDArray[np.uint8]]]
 
@@ -74,5 +75,9 @@ def describe(
 
 def enhance(network: Network, candidates: Candidates) -> Plane:
     """The network's blend of the hypotheses."""
-    (codes,) = network(candidates.features[None])
-    return blend([candidates.stack], ((0, 0),), codes[0])[0][:, : candidates.shape[1]]
+    try:
+        (codes,) = network(candidates.features[None])
+        weights = codes.reshape(*candidates.features.shape[:2], len(candidates.stack))  # the kernel trusts this
+    except ValueError as error:
+        raise ModelError("a model's network doesn't fit this version of lfpcodec") from error
+    return blend([candidates.stack], ((0, 0),), weights)[0][:, : candidates.shape[1]]

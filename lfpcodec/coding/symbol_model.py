@@ -33,6 +33,7 @@ from lfpcodec.coding.simd import (
     total,
     where_less,
 )
+from lfpcodec.errors import ModelError
 
 WIDTH = 32
 """Units in each hidden layer. The second layer's last unit is CONSTANT, and carries the output bias."""
@@ -205,12 +206,19 @@ class SymbolModel:
         lanes = -(-alphabet // 8) * 8
         embeddings = np.zeros((features, CATEGORIES, WIDTH), np.int16)
         dense, output = np.zeros((WIDTH + 1, WIDTH), np.int32), np.zeros((WIDTH, lanes), np.int32)
-        self._rates = (1 << 16, 16)
+        rates = np.array([64, 16])
         if f"{name}.rate" in tables:
-            embeddings[:], dense[:] = tables[f"{name}.embeddings"], tables[f"{name}.dense"]
-            output[:, :alphabet] = tables[f"{name}.output"]
-            inertia, damping = tables[f"{name}.rate"].tolist()
-            self._rates = (inertia << 10, damping)
+            for part, out in {
+                "embeddings": embeddings,
+                "dense": dense,
+                "output": output[:, :alphabet],
+                "rate": rates,
+            }.items():
+                if np.shape(tables.get(f"{name}.{part}", 0)) != out.shape:
+                    raise ModelError(f"the symbol model {name} doesn't fit this version of lfpcodec")
+                out[:] = tables[f"{name}.{part}"]
+        inertia, damping = rates.clip(1, 1 << 16).tolist()
+        self._rates = (inertia << 10, damping)
         shift = EMBEDDING_BITS + DENSE_BITS - HIDDEN_BITS
         dense[:, -1], dense[-1, -1] = 0, CONSTANT << (EMBEDDING_BITS + DENSE_BITS)
         self._network = _Network(

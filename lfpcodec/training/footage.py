@@ -30,11 +30,18 @@ def draw_clips(folder: Path, seed: int) -> Iterator[list[Samples]]:
     if not paths:
         raise InputError(f"{folder} holds no videos to train on")
     random = np.random.default_rng(seed)
-    while True:
-        video = _read(paths[random.integers(len(paths))], random)
+    misses = 0
+    while misses < 200:
+        path = paths[random.integers(len(paths))]
+        try:
+            video = _read(path, random)
+        except (av.FFmpegError, IndexError, ValueError) as error:
+            raise InputError(f"can't read a video from {path}") from error
+        misses = 0 if video else misses + 1
         if video and (len(video[0]) > 8 or random.random() < 0.4):
             planes = _roughen(_frame(video, random), random)
             yield list(zip(*(np.rint(plane).clip(0, 255).astype(np.uint8) for plane in planes), strict=True))
+    raise InputError(f"too few of the videos in {folder} are {GEOMETRY.width}x{GEOMETRY.height} or larger")
 
 
 def _read(path: Path, random: np.random.Generator) -> _Video | None:

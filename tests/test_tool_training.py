@@ -1,0 +1,45 @@
+"""Training the lossy coder's tools in the closed loop."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from lfpcodec import Frame, VideoFormat, create_video
+from lfpcodec.coding.range_coder import RangeWriter
+from lfpcodec.coding.symbol_model import SymbolModel
+from lfpcodec.inference.model import Model
+from lfpcodec.inference.store import shipped_model
+
+pytest.importorskip("torch")
+
+
+def test_a_trained_symbol_model_reaches_the_entropy_in_integers():
+    from lfpcodec.training.symbols import train_symbols
+
+    random = np.random.default_rng(0)
+    features = random.integers(0, 8, (20_000, 3), np.uint8)
+    symbols = ((features[:, 0] > 3) + 2 * (random.random(20_000) < 0.5)).astype(np.int32)
+    tables = train_symbols(features, symbols, 5, 150, lambda _: None).tables("test", 1024, 6)
+    writer = RangeWriter()
+    SymbolModel("test", 3, 5, tables, None).code(writer, features, symbols)
+    assert writer.bits / len(symbols) == pytest.approx(1, abs=0.03)
+
+
+def test_a_round_writes_models_of_the_shipped_shapes(cli, here):
+    (here / "data").mkdir()
+    video = VideoFormat.of(200, 136, "gray", 25)
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).uniform(0, 255, (136, 220)), 1).astype(np.uint8)
+    with create_video(here / "data" / "pan.y4m", video) as writer:
+        for index in range(9):
+            writer.write(Frame((texture[:, index : index + 200].copy(),), video, index))
+    cli("train-tools", "data", "--out", "models", "--clips", 4, "--steps", 10)
+    for name in ("syntax", "filter", "flow"):
+        trained, shipped = Model.load(here / "models" / f"{name}.lfpm"), shipped_model(name)
+        assert trained.digest != shipped.digest
+        assert (trained.networks.keys(), trained.tables.keys()) == (shipped.networks.keys(), shipped.tables.keys())
+
+
+def test_a_folder_with_nothing_large_enough_is_refused(refused, here):
+    (here / "data").mkdir()
+    (here / "data" / "pan.y4m").write_bytes(b"YUV4MPEG2 W8 H8 F25:1 Cmono\nFRAME\n" + bytes(64))
+    assert "192x128" in refused("train-tools", "data", "--out", "data")
