@@ -14,6 +14,7 @@ from lfpcodec.decoder.records import Record, decode_records, spread_records
 from lfpcodec.decoder.stream import FrameDecoder
 from lfpcodec.errors import OutputError, SettingsError, StreamError
 from lfpcodec.files import PathOrFile, name_of, open_input, os_errors_as
+from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.video import OutputOptions, create_video
 from lfpcodec.video.base import VideoReader
@@ -38,6 +39,7 @@ class StreamReader(VideoReader):
         salvage: bool = False,
         models: ModelPaths = (),
         threads: int | None = None,
+        device: Device = "cpu",
         workers: Workers | None = None,
     ) -> None:
         if start < 0 or (frames is not None and frames < 1):
@@ -61,7 +63,7 @@ class StreamReader(VideoReader):
             if reader.index:
                 self._check_start(reader.index.frames)
                 self.frame_count = min(reader.index.frames, self._stop or reader.index.frames) - start
-            self._toolkit = restore_toolkit(self.header, reader.embedded_model, models, threads)
+            self._toolkit = restore_toolkit(self.header, reader.embedded_model, models, threads, device)
             self.resources = resources.pop_all()
 
     @property
@@ -151,7 +153,7 @@ def decode(
     overwrite: bool = False,
     on_frame: Callable[[Frame], object] | None = None,
 ) -> DecodeReport:
-    """Decodes a stream to a video file. To seek, salvage, or supply models or workers, pass a `StreamReader`."""
+    """Decodes a stream to a video file. Pass a `StreamReader` to seek, salvage or set its other options."""
     with ExitStack() as stack:
         reader = source if isinstance(source, StreamReader) else stack.enter_context(StreamReader(source))
         output = create_video(destination, reader.video, options, overwrite=overwrite, inputs=reader.files)

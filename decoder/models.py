@@ -8,6 +8,7 @@ from pathlib import Path
 from lfpcodec.bitstream.header import Header
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.errors import ModelError, SettingsError
+from lfpcodec.inference.device import Device, check_device
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model, shipped_names
 from lfpcodec.parallel import available_cores
@@ -26,22 +27,34 @@ def find_shipped(digest: str, likely_name: str) -> Model | None:
     return next((model for model in models if model.digest.startswith(digest)), None)
 
 
-def make_toolkit(header: Header, predictor: Predictor, models: dict[str, Model], threads: int | None) -> Toolkit:
+def on_device(predictor: Predictor, device: Device) -> Predictor:
+    """The same predictor, with its model's networks run on `device`."""
+    model = predictor.model
+    return restore_predictor(predictor.name, model.on(device)) if model and model.device != device else predictor
+
+
+def make_toolkit(
+    header: Header, predictor: Predictor, models: dict[str, Model], threads: int | None, device: Device = "cpu"
+) -> Toolkit:
     """Runs every model's known-answer test, so that a platform which computes differently codes nothing."""
     if threads is None:
         threads = min(available_cores(), _DEFAULT_THREADS_AT_MOST)
     if not 1 <= threads <= MAX_THREADS:
         raise SettingsError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    check_device(device)
+    predictor, models = on_device(predictor, device), {name: model.on(device) for name, model in models.items()}
     for model in (predictor.model, *models.values()):
         if model is not None:
             model.check(threads)
     return Toolkit(header.video.geometry, header.parameters, predictor, models, threads)
 
 
-def restore_toolkit(header: Header, embedded: bytes | None, paths: ModelPaths, threads: int | None) -> Toolkit:
+def restore_toolkit(
+    header: Header, embedded: bytes | None, paths: ModelPaths, threads: int | None, device: Device = "cpu"
+) -> Toolkit:
     """Looks for each model in the stream, then in `paths`, then among those that ship."""
     at_hand = [Model.from_bytes(embedded)] if embedded else []
-    return _assemble(header, [*at_hand, *(Model.load(Path(path)) for path in paths)], threads)
+    return _assemble(header, [*at_hand, *(Model.load(Path(path)) for path in paths)], threads, device)
 
 
 @dataclass(frozen=True)
@@ -52,18 +65,19 @@ class Recipe:
     models: tuple[Model, ...]
     """Those that don't ship."""
     threads: int | None
+    device: Device
 
     @classmethod
     def of(cls, header: Header, toolkit: Toolkit, threads: int | None) -> "Recipe":
         named = {toolkit.predictor.name: toolkit.predictor.model, **toolkit.models}.items()
         foreign = (model for name, model in named if model and not find_shipped(model.digest, name))
-        return cls(header, tuple(foreign), threads)
+        return cls(header, tuple(foreign), threads, next((model.device for _, model in named if model), "cpu"))
 
     def toolkit(self) -> Toolkit:
-        return _assemble(self.header, self.models, self.threads)
+        return _assemble(self.header, self.models, self.threads, self.device)
 
 
-def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None) -> Toolkit:
+def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None, device: Device) -> Toolkit:
     def find(digest: str, name: str, advice: str) -> Model:
         given = next((model for model in at_hand if model.digest.startswith(digest)), None)
         model = given or find_shipped(digest, name)
@@ -80,4 +94,4 @@ def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None) -> 
     }
     advice = f"for the predictor {header.predictor}; supply its file with --model FILE"
     model = find(header.predictor_model, header.predictor, advice) if header.predictor_model else None
-    return make_toolkit(header, restore_predictor(header.predictor, model), models, threads)
+    return make_toolkit(header, restore_predictor(header.predictor, model), models, threads, device)

@@ -9,6 +9,7 @@ from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.models import ModelPaths, restore_toolkit
 from lfpcodec.decoder.segment import SegmentDecoder
 from lfpcodec.errors import StreamError
+from lfpcodec.inference.device import Device
 from lfpcodec.video.frame import Frame
 
 
@@ -61,11 +62,13 @@ class Decoder:
 
     _NAME = "the stream"
 
-    def __init__(self, header: bytes, *, models: ModelPaths = (), threads: int | None = None) -> None:
+    def __init__(
+        self, header: bytes, *, models: ModelPaths = (), threads: int | None = None, device: Device = "cpu"
+    ) -> None:
         file = io.BytesIO(header)
         self.header = read_header(file, self._NAME)[0]
         self.video = self.header.video
-        toolkit = restore_toolkit(self.header, read_embedded(file, self._NAME, self.header), models, threads)
+        toolkit = restore_toolkit(self.header, read_embedded(file, self._NAME, self.header), models, threads, device)
         if file.read(1):
             raise StreamError("a Decoder takes the header alone, and then the packets through decode")
         self._frames = FrameDecoder(self.header, toolkit, self._NAME)

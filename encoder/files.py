@@ -17,6 +17,7 @@ from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket, Encoder
 from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile, create_output, is_temporary, name_of, path_of, writing
+from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.predictors.registry import predictor_names
 from lfpcodec.video import create_video, open_video
@@ -83,13 +84,15 @@ def create_stream(
     settings: EncoderSettings | None = None,
     *,
     threads: int | None = None,
+    device: Device = "cpu",
     overwrite: bool = False,
     inputs: Iterable[PathOrFile] = (),
     on_packet: OnPacket | None = None,
 ) -> Iterator[StreamWriter]:
     """Gives a writer of frames. The file takes its name only if the block succeeds, and never replaces `inputs`."""
     with create_output(destination, overwrite, inputs) as file:
-        writer = StreamWriter(file, name_of(destination), Encoder(video, settings, threads=threads), on_packet)
+        encoder = Encoder(video, settings, threads=threads, device=device)
+        writer = StreamWriter(file, name_of(destination), encoder, on_packet)
         yield writer
         writer._finish()
 
@@ -103,6 +106,7 @@ def encode(
     frames: int | None = None,
     recon: PathOrFile | None = None,
     threads: int | None = None,
+    device: Device = "cpu",
     workers: Workers | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -128,7 +132,7 @@ def encode(
                 raise OutputError("the stream and --recon need different names")
             shown = stack.enter_context(create_video(recon, reader.video, overwrite=overwrite, inputs=inputs))
         file = stack.enter_context(create_output(destination, overwrite, inputs))
-        encoder = ChunkEncoder(reader.video, settings, threads=threads)
+        encoder = ChunkEncoder(reader.video, settings, threads=threads, device=device)
         path = path_of(destination)
         journal = Journal(path, Path(file.name), encoder.header, settings) if path and is_temporary(file) else None
 
@@ -144,7 +148,8 @@ def encode(
         writer = StreamWriter(file, name_of(destination), encoder, tell)
         resumed = _resume(journal, writer, encoder, rest, frames) if resume else 0
         if shown and resumed:
-            with StreamReader(file.name, frames=resumed, models=_model_files(settings), threads=threads) as earlier:
+            models = _model_files(settings)
+            with StreamReader(file.name, frames=resumed, models=models, threads=threads, device=device) as earlier:
                 for frame in earlier:
                     shown.write(frame)
         order = DisplayOrder(resumed)

@@ -9,6 +9,7 @@ from lfpcodec.decoder.models import find_shipped, make_toolkit
 from lfpcodec.encoder.sequence import CodedFrame, SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import InputError, SettingsError
+from lfpcodec.inference.device import Device
 from lfpcodec.inference.store import shipped_model
 from lfpcodec.predictors.registry import load_predictor
 from lfpcodec.video.format import VideoFormat
@@ -38,7 +39,12 @@ class Encoder:
     """
 
     def __init__(
-        self, video: VideoFormat, settings: EncoderSettings | None = None, *, threads: int | None = None
+        self,
+        video: VideoFormat,
+        settings: EncoderSettings | None = None,
+        *,
+        threads: int | None = None,
+        device: Device = "cpu",
     ) -> None:
         if video.problem:
             raise InputError(video.problem)
@@ -61,7 +67,7 @@ class Encoder:
             len(embedded),
             predictor.portable,
         )
-        self._toolkit = make_toolkit(header, predictor, models, threads)
+        self._toolkit = make_toolkit(header, predictor, models, threads, device)
         self._header, self._settings = header, settings
         self.video = video
         self.header = header.to_bytes() + (with_checksum(embedded) if embedded else b"")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.isolation import peak_memory
 from lfpcodec.eval.measurement import Measurement
+from lfpcodec.inference.device import Device
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Array, Convolution
 from lfpcodec.predictors.base import Predictor
@@ -46,10 +47,10 @@ class _CountingExecutor:
         return getattr(self._executor, name)
 
 
-def measure_cost(clip: Clip, name: str, threads: int) -> Measurement:
+def measure_cost(clip: Clip, name: str, threads: int, device: Device = "cpu") -> Measurement:
     """Call it in a fresh process. Multiply-adds are the networks', for all planes, per luma pixel."""
     predictor = load_predictor(name)
-    model = _CountingModel(predictor.model.data) if predictor.model and predictor.model.networks else None
+    model = _CountingModel(predictor.model.data, device) if predictor.model and predictor.model.networks else None
     if model:
         predictor = restore_predictor(predictor.name, model)
     frames = list(islice(clip.read(), START_UP_FRAMES + TIMED_FRAMES[0]))

@@ -47,7 +47,7 @@ def evaluate(
     """
     settings, resources = settings or EvalSettings(), resources or Resources()
     folder = ReportFolder(out, "results.json", ("results.csv", "frames.csv"), settings.imports)
-    plan = Plan(settings)
+    plan = Plan(settings, resources.device)
     with temporary_beside(Path(tempfile.gettempdir(), "lfpcodec")) as spool:
         spool.mkdir(0o700)
         results = _begin(find_clips(sources, inputs or InputOptions(), spool, out), plan, settings)
@@ -129,10 +129,11 @@ def _refuse_repeats(imported: Sequence[Point]) -> None:
 
 def _provenance(plan: Plan, settings: EvalSettings, resources: Resources, command: str | None) -> dict[str, str]:
     software = versions("numpy", "numba", "onnxruntime", "constriction", "av") | {"FFmpeg": av.ffmpeg_version_info}
+    gpu = "; networks ran on a GPU" if resources.device == "cuda" else ""
     facts = {"Command": visible(command)} if command else {}
     facts |= {
         "Date": date.today().isoformat(),
-        "Hardware": hardware() + ("; points were coded on a cluster" if resources.cluster else ""),
+        "Hardware": hardware() + gpu + ("; points were coded on a cluster" if resources.cluster else ""),
         "Software": ", ".join(f"{name} {number}" for name, number in software.items()),
         "Hash of the codec's code": codec_digest(),
     }

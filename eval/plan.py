@@ -19,6 +19,7 @@ from lfpcodec.eval.points import measure_prediction, measure_stream, model_files
 from lfpcodec.eval.provenance import hardware
 from lfpcodec.eval.results import Series
 from lfpcodec.eval.settings import EvalSettings, check_choices
+from lfpcodec.inference.device import Device
 from lfpcodec.predictors.network import FRAME_NETWORK
 from lfpcodec.predictors.registry import load_predictor
 
@@ -43,7 +44,8 @@ class Task:
 class Plan:
     """Making one checks the settings and loads the predictors, so that a mistake shows before any work is done."""
 
-    def __init__(self, settings: EvalSettings) -> None:
+    def __init__(self, settings: EvalSettings, device: Device = "cpu") -> None:
+        self._device: Device = device
         self._settings, pairs = settings, settings.chosen_rows()
         self.predictors = {given: load_predictor(given) for given, _ in pairs}
         self._digests = {given: predictor_digest(predictor) for given, predictor in self.predictors.items()}
@@ -83,14 +85,16 @@ class Plan:
         predicting = (_LIGHT_WORK + (network.multiply_adds * _MULTIPLY_ADD_WORK if network else 0)) * clip.pixels
         path = str(Path(given).absolute()) if model_files(given) else given
         if series.row == "cost":
-            key = key_of(identity, "cost", threads, hardware())
-            yield Task(clip, series, None, key, partial(measure_cost, clip, path), predicting / clip.frames)
+            key = key_of(identity, "cost", threads, self._device, hardware())
+            measure = partial(measure_cost, clip, path, device=self._device)
+            yield Task(clip, series, None, key, measure, predicting / clip.frames)
         elif series.row == "prediction":
-            yield Task(clip, series, None, key_of(identity), partial(measure_prediction, clip, path), predicting)
+            measure = partial(measure_prediction, clip, path, device=self._device)
+            yield Task(clip, series, None, key_of(identity), measure, predicting)
         else:
             for setting, encoder in self._encoder_settings(given, series.row).items():
                 key = key_of(identity, replace(encoder, predictor=""))
-                measure = partial(measure_stream, clip, replace(encoder, predictor=path))
+                measure = partial(measure_stream, clip, replace(encoder, predictor=path), device=self._device)
                 yield Task(clip, series, setting, key, measure, _CODING_WORK * clip.pixels + 2 * predicting)
 
     def _encoder_settings(self, given: str, row: str) -> dict[float | None, EncoderSettings]:

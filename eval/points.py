@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.picture import Samples
 from lfpcodec.decoder.files import StreamReader
+from lfpcodec.decoder.models import on_device
 from lfpcodec.encoder.files import create_stream
 from lfpcodec.encoder.sequence import CodedFrame
 from lfpcodec.encoder.settings import EncoderSettings
@@ -21,6 +22,7 @@ from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.measurement import Measurement, timed
 from lfpcodec.eval.psnr import mean_squared_errors, psnr
 from lfpcodec.eval.quality import measure_quality
+from lfpcodec.inference.device import Device
 from lfpcodec.predictors.network import NetworkPredictor
 from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames
 from lfpcodec.predictors.registry import load_predictor, predictor_names
@@ -33,17 +35,17 @@ PICTURE_SHAPE = (288, 384)
 RESIDUAL_GAIN = 2
 
 
-def measure_stream(clip: Clip, settings: EncoderSettings, threads: int) -> Measurement:
+def measure_stream(clip: Clip, settings: EncoderSettings, threads: int, device: Device = "cpu") -> Measurement:
     """Rate comes from the stream's size, and quality from the decoder's frames."""
     log = _FrameLog(clip)
     with tempfile.TemporaryFile() as file:
         started = time.perf_counter()
-        with create_stream(file, clip.video, settings, threads=threads, on_packet=log.add) as writer:
+        with create_stream(file, clip.video, settings, threads=threads, device=device, on_packet=log.add) as writer:
             for frame in clip.read():
                 writer.write(frame)
         figures = {"bytes": file.tell(), "encode_seconds": time.perf_counter() - started}
         file.seek(0)
-        with StreamReader(file, models=model_files(settings.predictor), threads=threads) as reader:
+        with StreamReader(file, models=model_files(settings.predictor), threads=threads, device=device) as reader:
             pairs = zip(clip.read(), timed(reader, figures, "decode_seconds"), strict=True)
             quality = measure_quality(clip.video.geometry, ((source.planes, copy.planes) for source, copy in pairs))
     return Measurement(
@@ -60,9 +62,9 @@ def model_files(predictor: str) -> list[str]:
     return [] if predictor in predictor_names() else [predictor]
 
 
-def measure_prediction(clip: Clip, predictor: str, threads: int) -> Measurement:
+def measure_prediction(clip: Clip, predictor: str, threads: int, device: Device = "cpu") -> Measurement:
     """Predicts each frame from the source frames before it, as `lfpcodec predict` does."""
-    chosen, frames = load_predictor(predictor), clip.read()
+    chosen, frames = on_device(load_predictor(predictor), device), clip.read()
     if isinstance(chosen, NetworkPredictor):  # it takes each plane on its own, and only luma is scored
         grey = replace(clip.video, geometry=replace(clip.video.geometry, subsampling=(FULL,), rgb=False))
         frames = (replace(frame, planes=frame.planes[:1], video=grey) for frame in frames)

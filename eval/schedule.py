@@ -13,6 +13,7 @@ from lfpcodec.eval.isolation import in_fresh_process
 from lfpcodec.eval.measurement import Measurement
 from lfpcodec.eval.plan import Task
 from lfpcodec.eval.results import Series
+from lfpcodec.inference.device import Device, check_device
 from lfpcodec.parallel import MAX_JOBS, Notify, available_cores, open_workers
 
 Outcome = Measurement | str
@@ -43,8 +44,10 @@ class Resources:
     cluster: str | None = None
     threads: int | None = None
     notify: Notify | None = None
+    device: Device = "cpu"
 
     def __post_init__(self) -> None:
+        check_device(self.device)
         for name, number, most in (("jobs", self.jobs, MAX_JOBS), ("threads", self.threads, MAX_THREADS)):
             if number is not None and not 1 <= number <= most:
                 raise SettingsError(f"{name} must be from 1 to {most}, not {number}")

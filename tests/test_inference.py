@@ -8,9 +8,10 @@ import sys
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 
 from lfpcodec.errors import ModelError, OutputError
-from lfpcodec.inference import kernels
+from lfpcodec.inference import kernels, winograd
 from lfpcodec.inference import model as model_module
 from lfpcodec.inference.executor import Executor
 from lfpcodec.inference.model import Model
@@ -18,6 +19,13 @@ from lfpcodec.inference.network import Addition, CellOutput, CellUpdate, Convolu
 from lfpcodec.inference.reference import run_reference
 from lfpcodec.inference.store import shipped_model, shipped_names
 from lfpcodec.inference.twin import Twin
+
+
+@pytest.fixture(params=[True, False], ids=["winograd", "onnxruntime"])
+def route(request, monkeypatch):
+    """Both routes, whatever the processor, with small layers split between threads too."""
+    monkeypatch.setattr(winograd, "suits_processor", lambda: request.param)
+    monkeypatch.setattr(winograd, "_SMALLEST_SHARE", 1)
 
 
 def convolution(random, sources, inputs, outputs, kernel=3, zero_point=128, **options):
@@ -74,7 +82,7 @@ def edited(model, change):
 
 @pytest.mark.parametrize("size", [(1, 1, 1), (1, 1, 9), (2, 2, 3), (1, 17, 23), (3, 8, 8)])
 @pytest.mark.parametrize("channels", [1, 5, 16, 40])
-def test_executors_agree_with_the_reference(size, channels, monkeypatch):
+def test_executors_agree_with_the_reference(size, channels, monkeypatch, route):
     monkeypatch.setattr(kernels, "_SMALLEST_SHARE", 16)
     network = every_layer(channels, channels)
     inputs = noise(network, size)
@@ -84,7 +92,7 @@ def test_executors_agree_with_the_reference(size, channels, monkeypatch):
 
 
 @pytest.mark.parametrize("rows", [24, 25, 49, 70])
-def test_strips_change_nothing_even_in_place(rows):
+def test_strips_change_nothing_even_in_place(rows, route):
     network = every_layer()
     inputs = noise(network, (2, rows, 5))
     expected = run_reference(network, *inputs)
@@ -96,7 +104,7 @@ def test_strips_change_nothing_even_in_place(rows):
 @pytest.mark.parametrize(
     ("shift", "expected"), [(1, [-2, -1, 0, 0, 0, 1, 2, 2, 2]), (-2, [-12, -8, -4, 0, 4, 8, 12, 16, 20])]
 )
-def test_ties_round_to_even(shift, expected):
+def test_ties_round_to_even(shift, expected, route):
     network = single([[[[1]]]], shift=shift)
     codes = np.arange(125, 134, dtype=np.uint8).reshape(1, 1, -1, 1)
     for (result,) in (run_reference(network, codes), Executor(network)(codes), Twin(network)(codes)):
@@ -104,13 +112,64 @@ def test_ties_round_to_even(shift, expected):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_the_largest_sums_are_exact(sign):
+def test_the_largest_sums_are_exact(sign, route):
     network = single(np.full((16, 112, 3, 3), 64 * sign), bias=sign, shift=17, zero_point=0)
     codes = np.full((1, 4, 4, 112), 255, np.uint8)
     expected = run_reference(network, codes)
     assert expected[0][0, 1, 1, 0] == 128 + 126 * sign
     assert_same(Executor(network)(codes), expected)
     assert_same(Twin(network)(codes), expected)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_convolutions_of_any_shape_with_a_residual(seed, route):
+    random = np.random.default_rng(seed)
+    inputs, width = random.choice([1, 15, 16, 17, 24, 33, 48], 2).tolist()
+    zero_points = random.choice([0, 255, 128, 77], 4).tolist()
+    layers = (
+        convolution(random, (0,), inputs, width, 1 + 2 * (seed % 2), zero_points[0]),
+        convolution(random, (1,), width, width, 3 - 2 * (seed % 3 == 0), zero_points[1]),
+        Addition([(1, 2), (2, 1), (1, 2), (2, 2)][seed // 6], zero_points[2]),
+    )
+    network = Network((Value(inputs, zero_points[3]),), layers, (3, 2) if seed // 6 == 2 else (3,))
+    (codes,) = noise(network, random.integers(1, [4, 30, 30]), seed)
+    codes.flags.writeable = seed % 5 != 0
+    assert_same(Executor(network, 1 + seed % 3)(codes), run_reference(network, codes))
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_extreme_weights_codes_biases_and_shifts_are_exact(kernel, route):
+    random = np.random.default_rng(kernel)
+    shift = np.arange(-8, 31, dtype=np.int8).repeat(2)
+    weight = random.choice(np.int8([-64, 64]), (len(shift), 1, kernel, kernel)).repeat(40, axis=1)
+    weight[:8] = 64
+    room = 2**24 - 1 - 255 * 64 * weight[0].size
+    bias = random.choice(np.int32([-room, 0, room]), len(shift))
+    codes = random.choice(np.uint8([0, 255]), (1, 32, 32, 1)).repeat(40, axis=3)
+    for source_zero, zero in ((0, 255), (255, 0), (0, 128)):
+        network = Network((Value(40, source_zero),), (Convolution((0,), weight, bias, shift, zero),), (1,))
+        assert_same(Executor(network)(codes), run_reference(network, codes))
+
+
+@pytest.mark.parametrize(
+    ("features", "suits"), [("avx2", True), ("avx2 avxvnni", False), ("avx2 avx512vnni", False), ("neon", False)]
+)
+def test_winograd_is_for_avx2_without_vnni(features, suits, monkeypatch):
+    monkeypatch.setattr(winograd, "get_host_cpu_features", lambda: dict.fromkeys(features.split(), True))
+    assert winograd.suits_processor.__wrapped__() is suits
+
+
+def test_lopsided_layers_are_left_to_onnxruntime():
+    shapes = [(1, 64), (64, 1), (16, 2048), (1, 2048), (2048, 1)]
+    layers = [convolution(np.random.default_rng(0), (0,), *shape) for shape in shapes]
+    assert [winograd.suits_layer(layer) for layer in layers] == [True, True, True, False, False]
+
+
+def test_the_twin_ignores_autocast():
+    network = every_layer()
+    inputs = noise(network, (1, 5, 6))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert_same(Twin(network)(*inputs), run_reference(network, *inputs))
 
 
 def test_empty_and_wrong_inputs():
@@ -203,9 +262,9 @@ def test_damaged_descriptions_only_raise_model_errors():
     assert refused > 350
 
 
-def test_shipped_models_pass_their_tests():
+def test_shipped_models_pass_their_tests(route):
     for name in shipped_names():
-        shipped_model(name).check()
+        Model(shipped_model(name).data).check()
     with pytest.raises(ModelError, match="ships"):
         shipped_model("../crnn")
 

@@ -10,6 +10,7 @@ from typer import Option
 from lfpcodec.coding.parameters import Preset
 from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile
+from lfpcodec.inference.device import Device
 
 Qp = Annotated[int, Option(metavar="0..51", help="The quantiser, on HEVC's scale. Lower is better and larger.")]
 Bitrate = Annotated[str | None, Option(metavar="RATE", help="Aim for a mean rate in kbit/s, such as 500, 500k or 2M.")]
@@ -24,6 +25,7 @@ AllowNonPortable = Annotated[
 ]
 Frames = Annotated[int | None, Option(metavar="N", help="Stop after N frames.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; by default, one a core, up to 8.")]
+DeviceChoice = Annotated[Device, Option(help="Where to run the networks. It never changes a result.")]
 Jobs = Annotated[int, Option(metavar="N", help="Spread the work over N processes.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]

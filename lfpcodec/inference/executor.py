@@ -1,15 +1,18 @@
-"""The fast executor: onnxruntime for convolutions and additions, with kernels for the layers between them."""
+"""The fast executor. Each layer runs in onnxruntime or in a numba kernel, whichever is faster on this processor."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
-from lfpcodec.inference.network import Addition, Array, CellOutput, CellUpdate, Convolution, Layer, Lookup, Network
+from lfpcodec.inference import winograd
+from lfpcodec.inference.device import Device, cuda_device
+from lfpcodec.inference.kernels import run_kernel
+from lfpcodec.inference.network import Addition, Array, CellOutput, CellUpdate, Convolution, Lookup, Network
 from lfpcodec.inference.onnx_graph import write_onnx
 
 STRIP_BYTES = 64 << 20
@@ -25,11 +28,12 @@ class _Stage(NamedTuple):
 class Executor:
     """Runs a network on [batch, rows, columns, channels] arrays of any size. It may be called from several threads."""
 
-    def __init__(self, network: Network, threads: int = 1, strip_bytes: int = STRIP_BYTES) -> None:
+    def __init__(
+        self, network: Network, threads: int = 1, device: Device = "cpu", strip_bytes: int = STRIP_BYTES
+    ) -> None:
         self.network = network
-        self._last_use = {source: number for number, layer in network.numbered_layers for source in layer.sources}
-        self._last_use.update(dict.fromkeys(network.outputs, len(network.values)))
-        self._stages = self._plan(threads)
+        self._last_use = network.last_uses
+        self._stages = self._plan(threads) if device == "cpu" else [_on_gpu(network)]
         self._alignment = max(value.stride for value in network.values)
         self._margin = self._align(max(value.reach for value in network.values))
         self._strip_pixels = int(strip_bytes / self._bytes_per_pixel())
@@ -69,17 +73,32 @@ class Executor:
         return tuple(values[output] for output in self.network.outputs)
 
     def _plan(self, threads: int) -> list[_Stage]:
+        own = self._kernel_stages(threads)
         stages = []
-        runs = groupby(self.network.numbered_layers, lambda item: isinstance(item[1], Convolution | Addition))
-        for in_onnxruntime, run in runs:
+        for in_kernels, run in groupby(self.network.numbered_layers, lambda item: item[0] in own):
             layers = dict(run)
-            if in_onnxruntime:
+            if in_kernels:
+                stages += [own[number] for number in layers if number in own[number].outputs]
+            else:
                 inputs = sorted({source for layer in layers.values() for source in layer.sources} - set(layers))
                 outputs = [number for number in layers if self._last_use[number] > max(layers)]
                 graph = write_onnx(self.network, list(layers), inputs, outputs)
                 stages.append(_Stage(inputs, outputs, _session(graph, inputs, threads)))
-            else:
-                stages += [_Stage(layer.sources, [number], _kernel(layer, threads)) for number, layer in layers.items()]
+        return stages
+
+    def _kernel_stages(self, threads: int) -> dict[int, _Stage]:
+        """The stage of each layer that numba runs. A convolution shares one with an addition that alone uses it."""
+        layers, values, stages = dict(self.network.numbered_layers), self.network.values, {}
+        for number, layer in layers.items():
+            if isinstance(layer, Lookup | CellUpdate | CellOutput):
+                stages[number] = _Stage(layer.sources, [number], partial(run_kernel, layer, threads))
+            elif isinstance(layer, Convolution) and winograd.suits_layer(layer) and winograd.suits_processor():
+                after, sources, last, sum_offset = layers.get(number + 1), [*layer.sources], number, 0
+                if isinstance(after, Addition) and self._last_use[number] == number + 1 and min(after.sources) < number:
+                    sources, last = [*sources, min(after.sources)], number + 1
+                    sum_offset = after.zero_point - layer.zero_point - values[sources[-1]].zero_point
+                run = winograd.Winograd(layer, values[sources[0]].zero_point, sum_offset, threads)
+                stages[number] = stages[last] = _Stage(sources, [last], run)
         return stages
 
     def _bytes_per_pixel(self) -> float:
@@ -98,7 +117,16 @@ def _write(strips: Sequence[tuple[Array, Array]]) -> None:
         target[...] = result[:, : target.shape[1]]
 
 
+def _on_gpu(network: Network) -> _Stage:
+    device = cuda_device()
+    from lfpcodec.inference.twin import Twin  # imports torch
+
+    return _Stage(range(len(network.inputs)), network.outputs, Twin(network, device))
+
+
 def _session(graph: bytes, inputs: Sequence[int], threads: int) -> Callable[..., Sequence[Array]]:
+    import onnxruntime  # it is slow to import, and may have no layer to run
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -108,9 +136,3 @@ def _session(graph: bytes, inputs: Sequence[int], threads: int) -> Callable[...,
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     names = [str(number) for number in inputs]
     return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
-
-
-def _kernel(layer: Layer, threads: int) -> Callable[..., Sequence[Array]]:
-    from lfpcodec.inference.kernels import run_kernel  # numba is slow to import, and most networks need no kernel
-
-    return lambda *arrays: [run_kernel(cast("Lookup | CellUpdate | CellOutput", layer), arrays, threads)]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
 from lfpcodec.coding.jit import kernel
+from lfpcodec.coding.threads import together
 from lfpcodec.inference.network import (
     GATE_BITS,
     HIDDEN_SHIFT,
@@ -23,18 +23,14 @@ _SMALLEST_SHARE = 1 << 20
 """The fewest results that are worth a thread."""
 
 
-def run_kernel(layer: Lookup | CellUpdate | CellOutput, sources: Sequence[Array], threads: int) -> Array:
+def run_kernel(layer: Lookup | CellUpdate | CellOutput, threads: int, *sources: Array) -> list[Array]:
     """Runs a layer on C-contiguous [batch, rows, columns, channels] arrays."""
     result = np.empty(sources[-1].shape, np.int16 if isinstance(layer, CellUpdate) else np.uint8)
     pixels = [array.reshape(-1, array.shape[-1]) for array in (result, *sources)]
     count = max(1, min(threads, result.size // _SMALLEST_SHARE))
-    first, *others = zip(*(np.array_split(array, count) for array in pixels), strict=True)
-    with ThreadPoolExecutor(count) as pool:
-        jobs = [pool.submit(_run_share, layer, *share) for share in others]
-        _run_share(layer, *first)
-        for job in jobs:
-            job.result()
-    return result
+    shares = zip(*(np.array_split(array, count) for array in pixels), strict=True)
+    together([partial(_run_share, layer, *share) for share in shares], count)
+    return [result]
 
 
 def _run_share(layer: Lookup | CellUpdate | CellOutput, result: Array, *sources: Array) -> None:

@@ -20,6 +20,7 @@ from safetensors import SafetensorError
 
 from lfpcodec.errors import ModelError
 from lfpcodec.files import create_output
+from lfpcodec.inference.device import Device
 from lfpcodec.inference.known_answer import answer
 from lfpcodec.inference.network import Addition, Array, CellOutput, CellUpdate, Convolution, Lookup, Network, Value
 from lfpcodec.inference.reference import run_reference
@@ -38,10 +39,11 @@ _LAYERS: dict[str, Any] = {kind.__name__: kind for kind in (Convolution, Additio
 class Model:
     """Make one with `build`, `load` or `from_bytes`. `digest` is the SHA-256 of `data`, in hexadecimal."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, device: Device = "cpu") -> None:
         if len(data) > MAX_MODEL_BYTES:
             raise ModelError(f"a model can't be larger than {MAX_MODEL_BYTES >> 20} MiB")
         self.data = data
+        self.device: Device = device
         self.digest = hashlib.sha256(data).hexdigest()
         self._executors: dict[tuple[str, int], Executor] = {}
         try:
@@ -94,14 +96,18 @@ class Model:
         with create_output(path, overwrite=True) as file:
             file.write(self.data)
 
+    def on(self, device: Device) -> Model:
+        """The same model, with its networks run on `device`."""
+        return self if device == self.device else type(self)(self.data, device)
+
     def executor(self, name: str, threads: int = 1) -> Executor:
         """A network, ready to call, which has passed its known-answer test on this platform."""
-        from lfpcodec.inference.executor import Executor  # onnxruntime is slow to import
+        from lfpcodec.inference.executor import Executor  # numba is slow to import
 
         if (name, threads) not in self._executors:
             if name not in self.networks:
                 raise ModelError(f"model {self.digest[:12]} has no network called {name!r}")
-            executor = Executor(self.networks[name], threads)
+            executor = Executor(self.networks[name], threads, self.device)
             if answer(executor.network, executor) != self._answers[name]:
                 raise ModelError(
                     f"network {name!r} of model {self.digest[:12]} fails its known-answer test: "
@@ -115,9 +121,9 @@ class Model:
         for name in self.networks:
             self.executor(name, threads)
 
-    def __reduce__(self) -> tuple[type[Model], tuple[bytes]]:
+    def __reduce__(self) -> tuple[type[Model], tuple[bytes, Device]]:
         """Lets a model go to a worker process without its executors."""
-        return Model, (self.data,)
+        return Model, (self.data, self.device)
 
 
 def _read_description(arrays: Mapping[str, Array]) -> Any:

@@ -183,6 +183,12 @@ class Network:
         return list(enumerate(self.layers, len(self.inputs)))
 
     @property
+    def last_uses(self) -> dict[int, int]:
+        """The number of the last layer that reads each value. An output's is past the last layer."""
+        uses = {source: number for number, layer in self.numbered_layers for source in layer.sources}
+        return uses | dict.fromkeys(self.outputs, len(self.values))
+
+    @property
     def multiply_adds(self) -> float:
         """The convolutions' work for each input pixel."""
         return sum(
