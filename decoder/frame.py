@@ -96,4 +96,5 @@ def _resample_tree(tree: Fields, shape: tuple[int, ...]) -> Fields:
     rows, columns = (
         np.arange(side // 4) * cells * 4 // side for side, cells in zip(shape, tree.shape[1:], strict=True)
     )
-    return tree.take(rows, axis=1).take(columns, axis=2)
+    resampled: Fields = tree.take(rows, axis=1).take(columns, axis=2)
+    return resampled

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.estimation import CELL, Field, Pyramid, estimate_motion
+from lfpcodec.coding.estimation import CELL, Field, Pyramid
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.overlap import warp
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.simd import load8, scratch, store, total
 from lfpcodec.encoder.estimates import floats64, hadamard
+from lfpcodec.encoder.scrolling import estimate_with_scrolling
 
 LOST, ACTIVE = 1.2, 0.15
 BOTH = 0.5
@@ -51,7 +52,7 @@ def _compare(source: Plane, prediction: Plane, lost: float, active: float, out: 
 
 def measure_dependence(frame: Pyramid, references: dict[int, Pyramid], energy: float) -> list[Dependence]:
     """Predicts each cell from the better of one or two references, or from both. `energy` is the squared spacing."""
-    fields = [estimate_motion(frame, reference) for reference in references.values()]
+    fields = [estimate_with_scrolling(frame, reference) for reference in references.values()]
     pictures = [warp(reference[0], field) for reference, field in zip(references.values(), fields, strict=True)]
     if len(pictures) == 2:
         pictures.append((pictures[0] + pictures[1]) >> 1)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.blocks import MAX_SIZE
 from lfpcodec.coding.correction import Terms, Weights
-from lfpcodec.coding.estimation import CELL, build_pyramid, estimate_motion
+from lfpcodec.coding.estimation import CELL, build_pyramid
 from lfpcodec.coding.header import FrameHeader
 from lfpcodec.coding.motion import MotionContext, MotionSyntax
 from lfpcodec.coding.picture import Plane
@@ -19,6 +19,7 @@ from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.motion_search import MotionSearch
 from lfpcodec.encoder.plan import FramePlan, pool, squared_spacing
 from lfpcodec.encoder.residual_search import ResidualSearch
+from lfpcodec.encoder.scrolling import estimate_with_scrolling
 from lfpcodec.encoder.weights import fit_weights
 
 PRICE = 0.26
@@ -59,7 +60,9 @@ class Decisions(Choices):
         source, planes = self.plan.target[0], [reference.picture[0] for reference in references]
         searched = max(self._effort.references, 2 * (context.distances.min() < 0))
         pyramid = build_pyramid(source)
-        hints = [estimate_motion(pyramid, build_pyramid(plane), fractional=False) for plane in planes[:searched]]
+        hints = [
+            estimate_with_scrolling(pyramid, build_pyramid(plane), fractional=False) for plane in planes[:searched]
+        ]
         multipliers = multiplier(pool(self._qps, ROOT, ROOT))
         return self._motion.run(source, predicted, planes, hints, context, multipliers, self.plan.layer)
 

@@ -250,4 +250,4 @@ def try_predictor(trial: Trial, predicted: Plane, best: float) -> float:
         trial.leaf[SHARE] = 2
     elif halved < best:
         trial.leaf[SHARE] = 1
-    return min(best, halved, whole)
+    return float(min(best, halved, whole))

@@ -10,6 +10,8 @@ PACKET_BITS = 48
 LOWEST, HIGHEST = 0, 63
 
 _MEMORY = 0.6
+_STEEPEST_FALL = 1.0
+"""From frame to frame. A frame that costs next to nothing tells little about what it would at a far lower QP."""
 _KEY = -1
 
 
@@ -27,7 +29,7 @@ class RateControl:
         self._frame_bits, self._layers, self._horizon = frame_bits - PACKET_BITS, layers, horizon
         self._shares = {_KEY: 1.0, **dict(enumerate(shares))}
         self._costs: dict[int, float] = {}
-        self._scale = 0.0
+        self._scale = self._qp = 0.0
         self._owed, self._position = 0.0, 0
 
     def choose(self, index: int) -> float:
@@ -37,14 +39,19 @@ class RateControl:
         layers += islice(cycle(self._layers), count - len(layers))
         cost = sum(self._costs.get(layer, self._scale * self._shares[layer]) for layer in layers)
         budget = max(count * self._frame_bits - self._owed, count * self._frame_bits / 6, 1)
-        return min(max(HALVING * math.log2((cost + 1) / budget), LOWEST), HIGHEST)
+        floor = max(self._qp - _STEEPEST_FALL, LOWEST) if index else LOWEST
+        return min(max(HALVING * math.log2((cost + 1) / budget), floor), HIGHEST)
+
+    def forget(self) -> None:
+        """Drops the costs that a rehearsal taught."""
+        self._costs.clear()
 
     def learn(self, index: int, layer: int, qp: float, bits: int) -> None:
         """Takes what a frame cost, in a rehearsal or in the stream."""
         layer, cost = layer if index else _KEY, bits * 2 ** (qp / HALVING)
         memory = _MEMORY ** (1 / max(self._layers.count(layer), 1))
         self._costs[layer] = memory * self._costs.get(layer, cost) + (1 - memory) * cost
-        self._scale = self._costs[layer] / self._shares[layer]
+        self._scale, self._qp = self._costs[layer] / self._shares[layer], qp
 
     def spend(self, index: int, bits: int) -> None:
         """Charges a frame of the stream to the budget."""

@@ -1,6 +1,6 @@
 """What the encoder expects each symbol to cost, from the counts of those it chose lately."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Rates:
         return bits
 
 
-def tree_prior(odds: dict[int, list[float]]) -> Counts:
+def tree_prior(odds: Mapping[int, Sequence[float]]) -> Counts:
     """A prior [field, level, symbol], from each field's odds. Field LEVEL stands for the split flag."""
     prior = np.full((max(odds) + 1, ROOT_LEVEL + 1, max(map(len, odds.values()))), 1e-6, np.float32)
     for field, weights in odds.items():

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from lfpcodec.coding.estimation import Pyramid, build_pyramid, estimate_motion
+from lfpcodec.coding.estimation import Field, Pyramid, build_pyramid, estimate_motion
 from lfpcodec.coding.overlap import warp
 from lfpcodec.coding.picture import Plane
+from lfpcodec.encoder.scrolling import estimate_with_scrolling
 
 _SMALLEST = 96
-_CUT, _JUMP = 1.0, 1.6
+_CUT, _JUMP = 0.7, 1.6
 
 
 class SceneCuts:
-    """Compares the edges that motion leaves unexplained with the frame's own, at a small size."""
+    """Compares the edges that motion leaves unexplained with the frame's own: shrunk, and then in full."""
 
     def __init__(self) -> None:
         self._last: Pyramid | None = None
@@ -20,14 +21,19 @@ class SceneCuts:
     def is_cut(self, luma: Plane) -> bool:
         """Takes each frame in turn. A cut is badly predicted, and much worse than the frame before was."""
         pyramid = build_pyramid(luma)
-        pyramid = pyramid[max(sum(min(level.shape) >= _SMALLEST for level in pyramid) - 1, 0) :]
         last, self._last = self._last, pyramid
         if last is None:
             return False
-        residual = pyramid[0] - warp(last[0], estimate_motion(pyramid, last, fractional=False))
-        ratio = _roughness(residual) / (_roughness(pyramid[0]) + 64)
+        small = max(sum(min(level.shape) >= _SMALLEST for level in pyramid) - 1, 0)
+        ratio = _unexplained(pyramid[small], last[small], estimate_motion(pyramid[small:], last[small:], False))
         before, self._last_ratio = self._last_ratio, ratio
-        return ratio > _CUT and ratio > _JUMP * before
+        if ratio < _CUT or ratio < _JUMP * before:
+            return False
+        return _unexplained(pyramid[0], last[0], estimate_with_scrolling(pyramid, last, False)) > _CUT
+
+
+def _unexplained(plane: Plane, last: Plane, field: Field) -> float:
+    return _roughness(plane - warp(last, field)) / (_roughness(plane) + 64)
 
 
 def _roughness(plane: Plane) -> float:

@@ -50,7 +50,8 @@ class LossySegment:
     def __init__(self, toolkit: Toolkit, qp: int | RateControl, in_order: bool) -> None:
         geometry, effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
         self._geometry, self._loop, self.decisions = geometry, FrameLoop(toolkit), Decisions(toolkit)
-        self._rate, first_qp = (qp, qp.choose(0)) if isinstance(qp, RateControl) else (None, qp)
+        self._rate = qp if isinstance(qp, RateControl) else None
+        first_qp = qp.choose(0) if isinstance(qp, RateControl) else qp
         self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, first_qp)
         self._sources: dict[int, Samples] = {}
         self._newest = 0

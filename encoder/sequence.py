@@ -91,8 +91,14 @@ class _Run:
         """
         assert self._rate
         toolkit = replace(self._toolkit, parameters=replace(self._toolkit.parameters, preset="fast"))
-        for coded in LossySegment(toolkit, _REHEARSAL_QP, self._in_order).code(self._held[:_REHEARSED]):
-            self._rate.learn(coded.index, coded.layer, _REHEARSAL_QP, 8 * len(coded.payload))
+        qp = _REHEARSAL_QP
+        for _ in range(3):
+            self._rate.forget()
+            for coded in LossySegment(toolkit, qp, self._in_order).code(self._held[:_REHEARSED]):
+                self._rate.learn(coded.index, coded.layer, qp, 8 * len(coded.payload))
+            tried, qp = qp, round(self._rate.choose(0))
+            if abs(qp - tried) < 4:
+                break
         self._rehearsal = 0
 
     def _new_segment(self) -> LossySegment | LosslessSegment:

@@ -46,7 +46,7 @@ ENHANCERS = {
     "refine_slow": _Enhancer(FLOW, "refine_slow", 48, 3, 1),
 }
 
-_PRESETS: tuple[Preset, ...] = ("fast", "slow", *["medium"] * 5)  # type: ignore[assignment]
+_PRESETS: tuple[Preset, ...] = ("fast", "medium", "medium", "medium", "medium", "medium", "slow")
 _SYMBOL_STEPS = {"coefficient": 3.0, "qp_offset": 0.05, "remainder": 0.1, "reference": 0.1}
 _INERTIA, _DAMPING = {"coefficient": 1024, "vector_length": 1024}, 6
 
@@ -67,12 +67,12 @@ def collect(clips: Iterable[Sequence[Samples]], folder: Path, seed: int) -> Exam
 
 def train_syntax(examples: Examples, folder: Path, steps: int, log: Log) -> None:
     """Trains every symbol model afresh."""
-    tables = {}
+    tables = dict(_load(folder, SYNTAX).tables)
     for name, (features, symbols) in examples.joined_symbols().items():
         own_steps = max(int(steps * _SYMBOL_STEPS.get(name, 0.25)), 50)
         network = train_symbols(features, symbols, SHAPES[name][1], own_steps, _prefixed(name, log))
         tables |= network.tables(name, _INERTIA.get(name, 400), _DAMPING)
-    Model.build(tables=_load(folder, SYNTAX).tables | tables).save(folder / f"{SYNTAX}.lfpm")
+    Model.build(tables=tables).save(folder / f"{SYNTAX}.lfpm")
 
 
 def train_network(name: str, examples: Examples, folder: Path, steps: int, log: Log) -> None:

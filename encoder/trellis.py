@@ -153,7 +153,7 @@ def choose_levels(
         )
         magnitude = odd_level if (parity if position < last else odd0 < even0) else even_level
         levels[at] = magnitude if coefficients[at] > 0 else -magnitude
-    return gain
+    return float(gain)
 
 
 @kernel

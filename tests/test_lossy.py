@@ -86,24 +86,32 @@ def test_key_frames_fall_on_cuts_and_nothing_crosses_them(low_delay):
 
 
 def test_a_still_picture_costs_only_its_first_frame():
-    key, *others = code(scene(20, speed=0))
+    key, *others = code(scene(20, shape=(144, 176), speed=0))
     assert np.median([len(packet.coded.payload) for packet in others]) <= 2
     assert errors([key, *others]).max() < 1.1 * errors([key])[0]
 
 
 def test_a_fade_is_followed_without_key_frames():
-    lumas = [(luma * (1 - time / 24)).astype(np.uint8) for time, luma in enumerate(scene(17))]
+    lumas = [(luma * (1 - time / 24)).astype(np.uint8) for time, luma in enumerate(scene(17, shape=(144, 176)))]
     key, *others = code(lumas)
     assert not any(packet.key for packet in others)
     assert size(others) < 0.6 * size([key])
 
 
 def test_quality_does_not_drift():
-    quality = errors(code(scene(200, shape=(32, 48), noise=1), keyint=1000, low_delay=True, qp=32))
-    assert quality[-50:].mean() < 1.15 * quality[25:75].mean()
+    quality = errors(code(scene(240, noise=1), keyint=1000, low_delay=True, qp=32))
+    assert quality[-80:].mean() < 1.1 * quality[80:160].mean()
 
 
 @pytest.mark.parametrize("low_delay", [False, True])
 def test_a_bitrate_is_met(low_delay):
     packets = code(scene(300, noise=3), bitrate=40, low_delay=low_delay, preset="fast")
     assert size(packets) * 8 / 10 == pytest.approx(40_000, rel=0.05)
+
+
+def test_scrolling_text_is_followed():
+    page = np.random.default_rng(0).choice(np.array([20, 235], np.uint8), (220, 96), p=[0.2, 0.8])
+    page[np.arange(220) % 12 > 8] = 235
+    key, *others = code([page[top : top + 128] for top in (0, 0, 0, 23, 23, 23)])
+    assert not any(packet.key for packet in others)
+    assert size(others) < 0.3 * size([key])

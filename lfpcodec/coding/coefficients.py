@@ -208,6 +208,6 @@ def code_coefficients(
         lengths = models[1].code(coder, work.escape_features[:escapes], bit_lengths(remainders))
         top = 1 << lengths >> 1
         levels[places] += 2 * (top + coder.raw(remainders - top, lengths - 1))
-    places = np.flatnonzero(levels != 0)
-    levels[places] *= 1 - 2 * coder.raw(wanted[places] < 0, np.ones(len(places), np.int32))
+    signed = np.flatnonzero(levels != 0)
+    levels[signed] *= 1 - 2 * coder.raw(wanted[signed] < 0, np.ones(len(signed), np.int32))
     return magnitudes

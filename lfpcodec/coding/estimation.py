@@ -124,6 +124,23 @@ def _search_whole(target: Plane, reference: Plane, coarse: Field, field: Field, 
 
 
 @kernel
+def _try_guesses(target: Plane, reference: Plane, guesses: NDArray[np.int64], field: Field) -> None:
+    """Replaces whole-sample vectors by guesses that match clearly better."""
+    rows, columns = target.shape
+    for row in range(field.shape[0]):
+        for column in range(field.shape[1]):
+            top, left, vector = row * CELL, column * CELL, field[row, column]
+            start = (top + vector[0]) * columns + left + vector[1]
+            best = _mismatch(target, top, left, flatten(reference), start, columns) // 2
+            for index in range(len(guesses)):
+                y, x = top + guesses[index, 0], left + guesses[index, 1]
+                if 0 <= y <= rows - CELL and 0 <= x <= columns - CELL:
+                    cost = _mismatch(target, top, left, flatten(reference), y * columns + x, columns)
+                    if cost < best:
+                        best, vector[0], vector[1] = cost, y - top, x - left
+
+
+@kernel
 def _search_fractional(target: Plane, reference: Plane, field: Field, smoothness: int) -> None:
     """Refines a field by trying the neighbours' vectors and then gradient steps."""
     block = scratch(64, np.int16)
@@ -151,15 +168,24 @@ def _search_fractional(target: Plane, reference: Plane, field: Field, smoothness
             field[row, column, 0], field[row, column, 1] = best_y, best_x
 
 
-def estimate_motion(target: Pyramid, reference: Pyramid, fractional: bool = True, smoothness: int = 512) -> Field:
+def estimate_motion(
+    target: Pyramid,
+    reference: Pyramid,
+    fractional: bool = True,
+    smoothness: int = 512,
+    guesses: NDArray[np.int64] | None = None,
+) -> Field:
     """Matches each cell of the target in the reference.
 
     `smoothness` is the sum of absolute differences, in working units, that straying by one sample must save.
+    `guesses` are more vectors to try everywhere, in whole samples.
     """
     field = np.zeros((*target[-1].shape, 2), np.int32)
     for level, reference_level in zip(reversed(target), reversed(reference), strict=True):
         coarse, field = field, np.empty((level.shape[0] // CELL, level.shape[1] // CELL, 2), np.int32)
         _search_whole(level, reference_level, coarse, field, smoothness)
+    if guesses is not None:
+        _try_guesses(target[0], reference[0], guesses, field)
     field <<= SUBPEL_BITS
     if fractional:
         _search_fractional(target[0], reference[0], field, smoothness)

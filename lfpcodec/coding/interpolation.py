@@ -23,7 +23,7 @@ def _sinc_taps() -> NDArray[np.int32]:
     distance = np.arange(-3, 5) - np.arange(16)[:, None] / 16
     exact = np.sinc(distance) * np.sinc(distance / 4.2)
     running = np.rint(256 * np.cumsum(exact, axis=1) / exact.sum(axis=1, keepdims=True))
-    return np.diff(running, prepend=0).astype(np.int32)
+    return np.array(np.diff(running, prepend=0), np.int32)
 
 
 TAPS = _sinc_taps()

@@ -121,7 +121,7 @@ def _predict_from_guide(edge: Square, guide: Plane, top: int, left: int, size: i
     gather_edge(guide, top, left, size, known)
     sum_x = sum_y = sum_xx = sum_xy = 0
     for at in range(size, 3 * size + 1):
-        x, y = np.int64(known[at]), np.int64(edge[at])
+        x, y = known[at] + 0, edge[at] + 0
         sum_x, sum_y, sum_xx, sum_xy = sum_x + x, sum_y + y, sum_xx + x * x, sum_xy + x * y
     count = 2 * size + 1
     variance = count * sum_xx - sum_x * sum_x + count * count * 8192

@@ -165,7 +165,7 @@ def resolve_leaf(
             motion, context, differences[0, row, column] << precision, differences[1, row, column] << precision
         )
     for slot in range(mode - SHIFT):
-        reference = np.int64(syntax.tree[REFERENCE + slot, row, column])
+        reference = syntax.tree[REFERENCE + slot, row, column] + 0
         y, x = expected_vector(candidate, context, slot, reference)
         y = _limit((y + differences[2 * slot, row, column]) << precision)
         x = _limit((x + differences[2 * slot + 1, row, column]) << precision)

@@ -88,7 +88,7 @@ def _warp(plane: Plane, field: Field, subsampling: tuple[int, int], canvas: Canv
     for row in range(field.shape[0]):
         for column in range(field.shape[1]):
             area = window(row * CELL, column * CELL, CELL, subsampling)
-            fetch(plane, area, np.int64(field[row, column, 0]), np.int64(field[row, column, 1]), subsampling, block)
+            fetch(plane, area, field[row, column, 0], field[row, column, 1], subsampling, block)
             paint(canvas, area, subsampling, block)
 
 

@@ -77,7 +77,7 @@ def _list_leaves(levels: NDArray[np.int8], nodes: Nodes) -> int:
                 column = left + (at & 1 | at >> 1 & 2 | at >> 2 & 4)
                 level = 0
                 if row < levels.shape[0] and column < levels.shape[1]:
-                    level = np.int64(levels[row, column])
+                    level = levels[row, column]
                     nodes[count, 0], nodes[count, 1], nodes[count, 2] = row, column, level
                     count += 1
                 at += 1 << 2 * level

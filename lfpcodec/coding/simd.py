@@ -58,7 +58,8 @@ def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     return [_broadcast(context, builder, value, given, signature.return_type) for value, given in pairs]
 
 
-def _address(context: Any, builder: Any, kind: Any, given: Any, offset: Any, vector: _VectorType) -> Any:
+def _address(context: Any, builder: Any, kind: Any, place: Sequence[Any], vector: _VectorType) -> Any:
+    given, offset = place
     array = context.make_array(kind)(context, builder, given)
     if context.enable_boundscheck:
         for index in (offset, builder.add(offset, offset.type(vector.lanes - 1))):
@@ -103,7 +104,7 @@ def loader(lanes: int, element: Any = None) -> Operation:
         stored, result = _VectorType(array.dtype, lanes), _VectorType(element or array.dtype, lanes)
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value = builder.load(_address(context, builder, signature.args[0], *values[:2], stored), align=1)
+            value = builder.load(_address(context, builder, signature.args[0], values[:2], stored), align=1)
             return _convert(context, builder, value, stored, result)
 
         return (result(array, types.intp), generate) if array.layout == "C" else None
@@ -123,7 +124,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         value = _convert(context, builder, values[2], vector, stored)
-        builder.store(value, _address(context, builder, signature.args[0], *values[:2], stored), align=1)
+        builder.store(value, _address(context, builder, signature.args[0], values[:2], stored), align=1)
 
     return (types.none(array, types.intp, vector), generate) if array.layout == "C" else None
 
@@ -136,8 +137,8 @@ def pair_multiplier(lanes: int) -> Operation:
     narrow, wide = _VectorType(types.int16, 2 * lanes), _VectorType(types.int32, 2 * lanes)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        weights = builder.load(_address(context, builder, signature.args[0], *values[:2], narrow), align=1)
-        address = _address(context, builder, signature.args[2], *values[2:], _VectorType(types.int16, 2))
+        weights = builder.load(_address(context, builder, signature.args[0], values[:2], narrow), align=1)
+        address = _address(context, builder, signature.args[2], values[2:], _VectorType(types.int16, 2))
         pair = builder.load(builder.bitcast(address, _INDEX.as_pointer()), align=1)
         pairs = builder.bitcast(_broadcast(context, builder, pair, types.int32, signature.return_type), weights.type)
         products = builder.mul(*(_convert(context, builder, factor, narrow, wide) for factor in (weights, pairs)))

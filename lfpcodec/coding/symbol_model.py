@@ -208,12 +208,13 @@ class SymbolModel:
         dense, output = np.zeros((WIDTH + 1, WIDTH), np.int32), np.zeros((WIDTH, lanes), np.int32)
         rates = np.array([64, 16])
         if f"{name}.rate" in tables:
-            for part, out in {
+            parts: dict[str, NDArray[Any]] = {
                 "embeddings": embeddings,
                 "dense": dense,
                 "output": output[:, :alphabet],
                 "rate": rates,
-            }.items():
+            }
+            for part, out in parts.items():
                 if np.shape(tables.get(f"{name}.{part}", 0)) != out.shape:
                     raise ModelError(f"the symbol model {name} doesn't fit this version of lfpcodec")
                 out[:] = tables[f"{name}.{part}"]

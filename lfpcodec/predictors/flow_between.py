@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lfpcodec.coding.blending import distances
+from lfpcodec.coding.blending import Map, distances
 from lfpcodec.coding.estimation import CELL, Field
 from lfpcodec.coding.picture import Plane
 from lfpcodec.predictors import flow_hypotheses as shared
@@ -59,7 +59,7 @@ class Interpolation:
         energies = distances(luma[1:], luma[0])
         pairs = [distances(luma[first : first + 1], luma[first + 1]) for first in (2, 4)]
         pairs.append(distances(luma[2:4], luma[-1]))  # which frame has more detail
-        hints = [
+        hints: list[Map | int] = [
             *(shared.divergence_feature(field, reach) for reach in (1, 3)),
             shared.length_feature(field),
             shared.length_feature(field - self._background),

@@ -77,7 +77,7 @@ def length_feature(field: Field) -> Map:
 
 def phase_feature(field: Field) -> Map:
     """How far vectors are from whole samples, where interpolation is at its best."""
-    parts = np.abs(((field + 128) & 255) - 128)
+    parts: Map = np.abs(((field + 128) & 255) - 128)
     return ((parts[..., 0] + parts[..., 1]) >> 1) - 64
 
 

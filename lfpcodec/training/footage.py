@@ -23,10 +23,9 @@ _Video = list[NDArray[np.float32]]
 
 
 def draw_clips(folder: Path, seed: int) -> Iterator[list[Samples]]:
-    """An endless series of clips of GEOMETRY, from the videos below `folder` that are not held out."""
-    paths = [
-        path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES and not is_held_out(path.name)
-    ]
+    """An endless series of clips of GEOMETRY, from the videos below `folder` that are not held out, if any."""
+    paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES]
+    paths = [path for path in paths if not is_held_out(path.name)] or paths
     if not paths:
         raise InputError(f"{folder} holds no videos to train on")
     random = np.random.default_rng(seed)
@@ -54,7 +53,7 @@ def _read(path: Path, random: np.random.Generator) -> _Video | None:
             return None
         factor = 1 if least == 1 and random.random() < 0.7 else random.uniform(max(least, most / 2.5), most)
         width, height = (2 * int(side / factor / 2 + 0.5) for side in (codec.width, codec.height))
-        frames = list(islice(container.decode(video=0), random.integers(FRAMES, 3 * FRAMES)))[-FRAMES:]
+        frames = list(islice(container.decode(video=0), int(random.integers(FRAMES, 3 * FRAMES))))[-FRAMES:]
         packed = np.stack(
             [frame.reformat(width, height, "yuv420p", interpolation="LANCZOS").to_ndarray() for frame in frames]
         )

@@ -44,7 +44,9 @@ def round_together(quantised: Quantised, batches: Iterable[Sequence[Tensor]]) ->
         tensors = [*(part.weight for part in parts), first.bias]
         joined = torch.cat([tensor.reshape(len(tensor), -1) for tensor in tensors], dim=1)
         rounded = _round(joined * scale, products[number]) / scale
-        for tensor, piece in zip(tensors, rounded.split([each[0].numel() for each in tensors], dim=1), strict=True):
+        for tensor, piece in zip(
+            tensors, torch.split(rounded, [each[0].numel() for each in tensors], dim=1), strict=True
+        ):
             tensor.copy_(piece.reshape(tensor.shape))
 
 
