@@ -120,7 +120,7 @@ def test_threads_change_nothing_in_frames_of_several_bands(size):
 
 @pytest.mark.parametrize(
     ("preset", "depth", "max_error", "digest"),
-    [("fast", 8, 0, "55cd26527aac"), ("medium", 10, 2, "b02426d5d759"), ("slow", 16, 0, "16f1260ff316")],
+    [("fast", 8, 0, "6964d4cf2461"), ("medium", 10, 2, "49399bb7a95c"), ("slow", 16, 0, "e6ac86a10831")],
 )
 def test_every_platform_writes_the_same_bytes(preset, depth, max_error, digest):
     """The frames and the weights are made in integers, so only a change to the format may change the digests."""

@@ -28,4 +28,4 @@ class CodingParameters:
         """The names of the shipped models that these parameters need besides the predictor's."""
         if self.max_error is None:
             return SYNTAX, FILTER
-        return (f"lossless-{self.preset}",)
+        return ("lossless-fast" if self.preset == "fast" else "lossless",)

@@ -1,7 +1,7 @@
 """Trains the networks that lossless coding starts from: `python -m lfpcodec.training.lossless DATA PRESET OUT`.
 
 The coder runs on short clips and records its networks' inputs, which don't depend on the networks. The examples are
-then shuffled, and learned by the same kernels that go on learning while a video is coded.
+then learned by the same kernels that go on learning while a video is coded: first shuffled, and then clip by clip.
 """
 
 from collections import defaultdict
@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -19,12 +19,12 @@ from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.lossless.design import DESIGNS, Design
 from lfpcodec.coding.lossless.frames import LosslessCoder
 from lfpcodec.coding.lossless.guides import KINDS, Kind
-from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, load, rough_log
-from lfpcodec.coding.lossless.learner import WEIGHT_SCALE
-from lfpcodec.coding.lossless.mixture import LIVE, differentiate, normalise
+from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, load
+from lfpcodec.coding.lossless.learner import BATCH, WEIGHT_SCALE
+from lfpcodec.coding.lossless.mixture import OUTCOME_ROWS, differentiate, normalise
 from lfpcodec.coding.lossless.network import POWER, WEIGHTS, Network, evaluate, learn, new_network, weight_count
 from lfpcodec.coding.parameters import CodingParameters, Preset
-from lfpcodec.coding.simd import convert, store, total
+from lfpcodec.coding.simd import convert, store
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.errors import InputError
 from lfpcodec.inference.model import Model
@@ -35,16 +35,14 @@ from lfpcodec.training.lossless_clips import Clip, draw_varied_clips
 _INPUT_SCALE = 4096
 _BATCH = 16
 _ROUNDS = 100
+_RUN = 2000  # blocks
 _RATE = 2.5e-3
 _SHARES = {Kind(False, 0): 0.12, Kind(True, 0): 0.46, Kind(True, 1): 0.16, Kind(True, 2): 0.16}
 """Of the training steps. The other kinds get 0.05 each."""
 
 
-class Examples(NamedTuple):
-    """A row for each block."""
-
-    inputs: NDArray[np.int16]
-    outcomes: Floats
+Examples = tuple[NDArray[np.int16], Floats]
+"""Inputs and outcomes, with a row for each block. A class here would defeat the kernel cache when run as `__main__`."""
 
 
 def new_parameters(design: Design, random: np.random.Generator) -> Floats:
@@ -65,13 +63,16 @@ def build_model(networks: dict[Kind, Floats]) -> Model:
 
 
 def record(clips: Iterable[Clip], preset: Preset, design: Design, predictor: Predictor) -> dict[Kind, Examples]:
-    """Codes the clips with tiny untrained networks, and keeps the examples of one front in three."""
+    """Codes the clips with tiny, untrained networks, and keeps the examples of one front in three."""
     design = replace(design, widths=(design.widths[0], LANES, LANES, LANES), learning_period=3, rate=2e-3)
     model = build_model(dict.fromkeys(KINDS, new_parameters(design, np.random.default_rng(0))))
-    parts, size = defaultdict[Kind, list[Examples]](list), design.widths[0] * LANES
+    inputs, outcomes = defaultdict[Kind, bytearray](bytearray), defaultdict[Kind, bytearray](bytearray)
+    size = design.widths[0] * LANES
 
     def keep(kind: Kind, rows: Floats) -> None:
-        parts[kind].append(Examples((rows[:, :size] * _INPUT_SCALE).astype(np.int16), rows[:, size:].copy()))
+        """Byte arrays grow in place. Joining gigabytes of pieces would take twice the memory."""
+        inputs[kind] += (rows[:, :size] * _INPUT_SCALE).astype(np.int16).tobytes()
+        outcomes[kind] += rows[:, size:].tobytes()
 
     for geometry, frames, max_error in clips:
         parameters = CodingParameters(preset, max_error)
@@ -79,55 +80,75 @@ def record(clips: Iterable[Clip], preset: Preset, design: Design, predictor: Pre
         coder = LosslessCoder(toolkit, design, keep)
         for index, planes in enumerate(frames):
             coder.encode(index, planes)
-    if len(parts) < len(KINDS):
+    if not all(inputs[kind] for kind in KINDS):
         raise InputError("training needs moving video in colour")
-    return {kind: Examples(*map(np.concatenate, zip(*parts.pop(kind), strict=True))) for kind in KINDS}
+    return {
+        kind: (
+            np.frombuffer(inputs[kind], np.int16).reshape(-1, size),
+            np.frombuffer(outcomes[kind], np.float32).reshape(-1, OUTCOME_ROWS * LANES),
+        )
+        for kind in KINDS
+    }
 
 
 @kernel
-def _learn_blocks(network: Network, curves: int, examples: Examples, order: NDArray[np.int64], rate: float) -> float:
-    """Learns from the blocks in `order`, and returns roughly their bits a sample."""
-    bits = samples = 0.0
+def _learn_blocks(network: Network, curves: int, examples: Examples, order: NDArray[np.int64], rate: float) -> None:
+    """Learns from the blocks in `order`."""
+    outputs = network.units[-network.widths[3] * LANES :]
     for number, block in enumerate(order):
-        inputs, outcome = examples.inputs[block], examples.outcomes[block]
+        inputs = examples[0][block]
         for at in range(0, len(inputs), LANES):
             store(network.units, at, convert(load(inputs, at), np.float32) * (1 / _INPUT_SCALE))
-        outputs, live = network.units[-network.widths[3] * LANES :], load(outcome, LIVE * LANES)
         evaluate(network)
         normalise(network.units, outputs, curves)
-        bits -= total(rough_log(differentiate(network.units, outputs, curves, outcome)) * live)
-        samples += total(live)
+        differentiate(network.units, outputs, curves, examples[1][block])
         learn(network, number, rate)
-    return bits / samples
 
 
-def fit(design: Design, examples: dict[Kind, Examples], samples: float, seed: int) -> tuple[Model, dict[Kind, float]]:
-    """Trains on about this many samples in all. Also returns each kind's bits a sample at the end."""
-    random, networks, losses = np.random.default_rng(seed), {}, {}
-    for kind in KINDS:
-        networks[kind] = new_parameters(design, random)
-        network = new_network(design.widths, networks[kind], _BATCH)
-        blocks = _BATCH * max(round(samples * _SHARES.get(kind, 0.05) / (_ROUNDS * _BATCH * LANES)), 1)
-        for done in range(_ROUNDS):
-            order = random.integers(len(examples[kind].inputs), size=blocks)
-            rate = _RATE * min((done + 1) / 3, 1 - done / _ROUNDS)
-            losses[kind] = _learn_blocks(network, design.curves, examples[kind], order, rate)
-    return build_model(networks), losses
+def _learn_shuffled(
+    design: Design, parameters: Floats, examples: Examples, blocks: int, random: np.random.Generator
+) -> None:
+    """Learns what suits all the clips."""
+    network = new_network(design.widths, parameters, _BATCH)
+    for done in range(_ROUNDS):
+        order = random.integers(len(examples[0]), size=blocks // _ROUNDS + _BATCH)
+        _learn_blocks(network, design.curves, examples, order, _RATE * min((done + 1) / 3, 1 - done / _ROUNDS))
+
+
+def _learn_to_adapt(
+    design: Design, parameters: Floats, examples: Examples, blocks: int, random: np.random.Generator
+) -> None:
+    """Reptile meta-learning: adapts to a run of one clip's examples, and keeps a share of the change."""
+    network, runs = new_network(design.widths, parameters, BATCH), blocks // _RUN
+    for done in range(runs):
+        before, count = parameters[WEIGHTS].copy(), len(examples[0])
+        _learn_blocks(network, design.curves, examples, (random.integers(count) + np.arange(_RUN)) % count, 8e-4)
+        parameters[WEIGHTS] = before + (parameters[WEIGHTS] - before) * (0.3 * (1 - done / runs))
+
+
+def fit(design: Design, examples: dict[Kind, Examples], samples: float, seed: int) -> Model:
+    """Trains on about this many samples in all."""
+    random = np.random.default_rng(seed)
+    networks = {kind: new_parameters(design, random) for kind in KINDS}
+    for kind, parameters in networks.items():
+        for stage in (_learn_shuffled, _learn_to_adapt):
+            stage(design, parameters, examples[kind], int(samples * _SHARES.get(kind, 0.05) / (2 * LANES)), random)
+    return build_model(networks)
 
 
 def main(
     data: Annotated[Path, typer.Argument(help="A folder of videos.")],
     preset: Preset,
     out: Annotated[Path, typer.Argument(help="The model file to write.")],
-    clips: Annotated[int, typer.Option(min=1, help="How many short clips to record.")] = 200,
+    clips: Annotated[int, typer.Option(min=1, help="How many short clips to record.")] = 100,
     millions: Annotated[float, typer.Option(help="Millions of samples to learn from, counting repeats.")] = 100,
     seed: int = 0,
 ) -> None:
     """Train a preset's networks for lossless coding."""
     examples = record(draw_varied_clips(data, clips, seed), preset, DESIGNS[preset], load_predictor("flow"))
-    model, losses = fit(DESIGNS[preset], examples, millions * 1e6, seed)
+    model = fit(DESIGNS[preset], examples, millions * 1e6, seed)
     model.save(out)
-    typer.echo("  ".join(f"{kind.name} {bits:.3f}" for kind, bits in losses.items()))
+    typer.echo(f"Wrote model {model.digest[:12]}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How large each preset's models are, and how quickly they adapt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lfpcodec.coding.lossless.network import Widths
@@ -27,13 +27,39 @@ class Design:
     learning_period: int  # and the network from one in this many
     rate: float  # the network's learning rate, once it has settled
     keep: float  # the share of the fits' sums that outlasts each batch
-    costs: tuple = ()
 
+
+_MEDIUM = Design(
+    fit_taps=64,
+    windows=(Window(20, 0.49, 0.4, 0.8),),
+    widths=(80, 32, 32, 32),
+    curves=3,
+    history=3,
+    refit_period=4,
+    learning_period=1,
+    rate=3.3e-4,
+    keep=0.985,
+)
 
 DESIGNS: dict[Preset, Design] = {
-    "fast": Design(32, (Window(8, 0.47, 0.37, 0.8),), (32, 16, 16, 16), 2, 1, 16, 4, 1e-3, 0.985),
-    "medium": Design(64, (Window(20, 0.49, 0.4, 0.8),), (80, 32, 16, 48), 2, 3, 4, 1, 4e-4, 0.985),
-    "slow": Design(
-        128, (Window(44, 0.49, 0.4, 0.8), Window(24, 0.54, 0.44, 2.5)), (160, 64, 32, 80), 3, 4, 1, 1, 3e-4, 0.994
+    "fast": Design(
+        fit_taps=32,
+        windows=(Window(8, 0.47, 0.37, 0.8),),
+        widths=(32, 16, 16, 16),
+        curves=2,
+        history=1,
+        refit_period=16,
+        learning_period=4,
+        rate=1e-3,
+        keep=0.985,
+    ),
+    "medium": _MEDIUM,
+    # The same network, and so the same model, on better fits.
+    "slow": replace(
+        _MEDIUM,
+        fit_taps=128,
+        windows=(Window(44, 0.48, 0.395, 0.8), Window(28, 0.53, 0.435, 2.0)),
+        refit_period=1,
+        keep=0.994,
     ),
 }

@@ -54,7 +54,9 @@ class LosslessCoder:
         """`index` counts from the key frame."""
         writer = new_writer(self._syntax.most_bytes)
         coded, prediction = self._code(index, writer, planes, bytes)
-        side, bands = blob(finish(writer) or b""), b"".join(blob(data) for plane in coded for data in plane.chunks)
+        written = finish(writer)
+        assert written is not None
+        side, bands = blob(written), b"".join(blob(data) for plane in coded for data in plane.chunks)
         bits = {"motion" if prediction else "headers": 8.0 * len(side), "residual": 8.0 * len(bands)}
         samples = tuple(plane.samples for plane in coded)
         return Coded(side + bands, samples, prediction and to_samples(prediction, self._geometry.bit_depth), bits)

@@ -18,7 +18,6 @@ class Guide(IntEnum):
     FOURTH_FIT = auto()
     EARLY = wavefront.EARLY  # the first window's prediction from a third of its taps
     MIDDLE = wavefront.MIDDLE  # from two thirds
-    WINDOW = wavefront.WINDOW  # and from all
     ZERO = wavefront.ZERO
     SOURCE = wavefront.SOURCE  # only the encoder has it, and no tap looks at it
     FIRST = wavefront.FIRST  # the last frame, moved; flat in a key frame
@@ -27,7 +26,6 @@ class Guide(IntEnum):
     AVERAGE = auto()  # a running mean of past frames, moved
     SPREAD = auto()  # a running mean of past errors' sizes, moved
     SECOND = auto()  # the last frame but one, moved
-    THIRD = auto()
     LUMA = auto()  # this frame's first plane
     LUMA_FIRST = auto()
     LUMA_ERROR = auto()  # its samples minus their predictions
@@ -37,7 +35,7 @@ class Guide(IntEnum):
     OTHER_ERROR = auto()
 
 
-HISTORY = (Guide.AVERAGE, Guide.SPREAD, Guide.SECOND, Guide.THIRD)
+HISTORY = (Guide.AVERAGE, Guide.SPREAD, Guide.SECOND)
 """The guides that are handed from frame to frame along the motion, most useful first."""
 
 

@@ -56,7 +56,7 @@ class History:
             return
         self._pictures = []
         for plane, picture, old in zip(frame, self.picture, moved, strict=True):
-            first, new = old.get(Guide.FIRST, picture), {Guide.FIRST: picture}
+            new = {Guide.FIRST: picture, Guide.SECOND: old.get(Guide.FIRST, picture)}
             if Guide.AVERAGE in self._guides:
                 average = old.get(Guide.AVERAGE, picture)
                 new[Guide.AVERAGE] = average + ((picture - average + 2) >> 2)
@@ -64,5 +64,4 @@ class History:
                 size = np.minimum(np.abs(plane.errors) * spread_gain(plane.header.scale), PEAK).astype(np.int16)
                 spread = old.get(Guide.SPREAD, size)
                 new[Guide.SPREAD] = spread + ((size - spread) >> 2)
-            new |= {Guide.SECOND: first, Guide.THIRD: old.get(Guide.SECOND, picture)}
             self._pictures.append({guide: plane.header.active.extend(new[guide]) for guide in self._guides})

@@ -22,7 +22,7 @@ from lfpcodec.errors import ModelError
 WEIGHT_SCALE = 4096
 """A model's table KIND.weights is the weights times this. KIND.powers is log2 of their mean square gradients."""
 
-_BATCH = 4  # blocks
+BATCH = 4  # blocks
 _SETTLING = 250_000  # samples; until then the network learns up to three times as fast
 
 Recorder = Callable[[Kind, Floats], None]
@@ -108,7 +108,7 @@ class Learner:
             aligned_zeros(len(sizes), blocks + 1, window_size(max(sizes))),
             aligned_zeros(factor_size(max(sizes))),
         )
-        models = new_fits(self._fits, self._masks), windows, new_network(design.widths, self._parameters, _BATCH)
+        models = new_fits(self._fits, self._masks), windows, new_network(design.widths, self._parameters, BATCH)
         rate = design.rate * (1 + 2 / (1 + self._seen / _SETTLING))
         periods = design.refit_period if self._seen else 1, design.learning_period
         settings = Settings(band.peak, band.max_error, band.top, band.left, design.curves, *periods, rate, design.keep)

@@ -36,17 +36,16 @@ _AROUND = sorted(
 _CODED = [(down, across) for down, across in _AROUND if down <= 0 and across + 2 * down < 0 and across < REACH]
 _NOTHING: Tap = (_ZERO, _ZERO)
 _ERRORS: list[Tap] = [((Guide.CURRENT, *offset), (Guide.PREDICTION, *offset)) for offset in _CODED]
-_ESTIMATES = (Guide.SECOND_FIT, Guide.THIRD_FIT, Guide.FOURTH_FIT, Guide.FIT, Guide.EARLY, Guide.MIDDLE, Guide.WINDOW)
+_ESTIMATES = (Guide.SECOND_FIT, Guide.THIRD_FIT, Guide.FOURTH_FIT, Guide.FIT, Guide.EARLY, Guide.MIDDLE)
 
 # How soon a guide's places are taken: the cost of its centre, and of each unit of squared distance.
 _COSTS = {
     Guide.CURRENT: (0.0, 1.0),
-    Guide.FIRST: (0.0, 1.4),
-    Guide.PREDICTOR: (0.9, 4.2),
-    Guide.STILL: (1.5, 5.0),
-    Guide.AVERAGE: (0.6, 2.5),
-    Guide.SECOND: (0.7, 3.0),
-    Guide.THIRD: (2.5, 5.0),
+    Guide.FIRST: (0.0, 1.3),
+    Guide.PREDICTOR: (1.5, 8.0),
+    Guide.STILL: (2.5, 8.0),
+    Guide.AVERAGE: (0.5, 2.1),
+    Guide.SECOND: (0.7, 2.6),
     Guide.OTHER_ERROR: (0.1, 5.0),
     Guide.LUMA_ERROR: (0.2, 6.0),
     Guide.OTHER: (1.5, 2.0),
@@ -55,19 +54,24 @@ _COSTS = {
     Guide.LUMA_FIRST: (2.3, 5.0),
 }
 _PRESENT = {Guide.LUMA_FIRST: Guide.LUMA, Guide.OTHER_FIRST: Guide.OTHER}
-_PAST = {Guide.FIRST, Guide.SECOND, Guide.THIRD, Guide.AVERAGE, Guide.STILL, Guide.PREDICTOR, *_PRESENT}
+_PAST = {Guide.FIRST, Guide.SECOND, Guide.AVERAGE, Guide.STILL, Guide.PREDICTOR, *_PRESENT}
 _SUBSETS = (set(), _PAST, _PAST - {Guide.FIRST, *_PRESENT}, _PAST - {Guide.STILL, Guide.PREDICTOR})
 """The guides that each fit does without: where one kind of motion fails, a fit that ignores it does well."""
 _INTRA_SUBSETS = (2, 5, 11)
 """Without references, the other fits use this many taps."""
 
 
-def _rank_places(design: Design, guides: Sequence[Guide]) -> list[Place]:
-    costs = _COSTS | dict(design.costs)
+def _cost(place: Place) -> float:
+    """Rows count as a little nearer than columns, as interlaced video needs the rows of its own field."""
+    guide, down, across = place
+    return _COSTS[guide][0] + _COSTS[guide][1] * (17 * down**2 + 20 * across**2) / 20
+
+
+def _rank_places(guides: Sequence[Guide]) -> list[Place]:
     places = [(Guide.CURRENT, *offset) for offset in _CODED]
     for guide in (guide for guide in guides if guide in _COSTS):
         places += [(guide, *offset) for offset in _AROUND[guide in _PRESENT.values() :]]
-    return sorted(places, key=lambda place: costs[place[0]][0] + costs[place[0]][1] * (place[1] ** 2 + place[2] ** 2))
+    return sorted(places, key=_cost)
 
 
 def _centred(place: Place, centre: Guide) -> Tap:
@@ -97,11 +101,11 @@ def _differences(first: Guide, second: Guide, offsets: Sequence[Offset]) -> list
     return [((first, *offset), (second, *offset)) for offset in offsets]
 
 
-def _groups(guides: Sequence[Guide], estimates: Sequence[Guide], brief: bool) -> list[list[Tap]]:
+def _groups(guides: Sequence[Guide], brief: bool) -> list[list[Tap]]:
     """What says how large the error may be, and which estimate has been best nearby."""
     near, around = (_CODED[:4], _AROUND[:5]) if brief else (_CODED[:6], _AROUND[:9])
     groups = [_ERRORS[10:18]] if brief else [_ERRORS[:2], _ERRORS[:6], _ERRORS[10:34]]
-    groups += [_differences(Guide.CURRENT, guide, near) for guide in estimates[: 1 if brief else None]]
+    groups += [_differences(Guide.CURRENT, guide, near) for guide in _ESTIMATES[: 1 if brief else None]]
     if Guide.STILL in guides:
         groups.append(_differences(Guide.CURRENT, Guide.STILL, near))
         groups.append([((Guide.FIRST, *offset), (Guide.FIRST, 0, 0)) for offset in _AROUND[1:5]])
@@ -121,7 +125,7 @@ def _groups(guides: Sequence[Guide], estimates: Sequence[Guide], brief: bool) ->
 def choose_taps(design: Design, kind: Kind) -> Taps:
     """The nearest places that a design has room for."""
     guides = [guide for guide in list_guides(design, kind) if kind.inter or guide != Guide.FIRST]
-    places = _rank_places(design, guides)
+    places = _rank_places(guides)
     fits = _chained(places[: design.fit_taps])
     fits += [_NOTHING] * (-(len(fits) + 1) % LANES)
     subsets = [[tap[0][0] not in omitted for tap in fits] for omitted in _SUBSETS]
@@ -129,11 +133,10 @@ def choose_taps(design: Design, kind: Kind) -> Taps:
         subsets = [[number < count for number in range(len(fits))] for count in (len(fits), *_INTRA_SUBSETS)]
     windows = [[_centred(place, Guide.FIT) for place in places[: window.taps]] for window in design.windows]
 
-    estimates = _ESTIMATES[: len(_ESTIMATES) - (len(windows) == 1)]  # a lone window's prediction is PREDICTION
-    groups = _groups(guides, estimates, brief=design.widths[0] < 64)
+    groups = _groups(guides, brief=design.widths[0] < 64)
     spike = (Guide.STILL, 0, 0) if kind.inter else LEFT
     room = design.widths[0] - FIXED_INPUTS - len(groups)
-    network = [_centred(place, Guide.PREDICTION) for place in (*((guide, 0, 0) for guide in estimates), spike)]
+    network = [_centred(place, Guide.PREDICTION) for place in (*((guide, 0, 0) for guide in _ESTIMATES), spike)]
     others = [_centred(place, Guide.PREDICTION) for place in places if place != spike]
     errors = iter(_ERRORS)
     for number, tap in enumerate(others + [_NOTHING] * room):
