@@ -15,12 +15,12 @@ from lfpcodec.video.geometry import Geometry
 
 GROUP_SIZE = 16
 GROUPS_AHEAD = 3
-STRENGTH = 2.6
+STRENGTH = 2.5
 """How far the QP falls when a cell's importance doubles."""
-LEAF_OFFSET, LEAF_SLOPE = 4.5, 1.7
+LEAF_OFFSET, LEAF_SLOPE = 4.2, 1.7
 """Steady clips lower their anchors' QPs further, so all their QPs rise to keep the PSNR that the user's stands for."""
 TOLERANCE = 1.2
-FILTER_STRENGTH = 0.9
+FILTER_STRENGTH = 0.7
 FILTERED_LAYERS = 3
 
 

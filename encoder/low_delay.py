@@ -17,7 +17,7 @@ from lfpcodec.video.geometry import Geometry
 PERIOD = 8
 LEAF_OFFSET, LEAF_SLOPE = 3.5, 1.0
 """As in the look-ahead."""
-KEY_OFFSET = -4.5
+KEY_OFFSET = -3.5
 STRENGTH = 1.35
 """How far an anchor's QP falls when a cell's importance doubles."""
 PERSISTENCE = 0.7

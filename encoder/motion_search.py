@@ -50,7 +50,8 @@ _ODDS = {
     **dict.fromkeys(range(LENGTH, MOTION_FIELDS), _LENGTH_ODDS),
 }
 
-BIT_WEIGHT = 1.3
+BIT_WEIGHT = 1.6
+"""Motion's bits count for more than they cost: overlap and refinement take much of what a finer field would gain."""
 
 
 class _Search(NamedTuple):
