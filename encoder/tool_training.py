@@ -46,8 +46,10 @@ ENHANCERS = {
     "refine_slow": _Enhancer(FLOW, "refine_slow", 48, 3, 1),
 }
 
+_WEIGHED = {FILTER: (3, 8, 9, 10, 11), FLOW: (1, 2, 3, 4, 5, 6, 10, 11, 12)}
+"""The hypotheses that are also terms of a weighted correction."""
 _PRESETS: tuple[Preset, ...] = ("fast", "medium", "medium", "medium", "medium", "medium", "slow")
-_SYMBOL_STEPS = {"coefficient": 3.0, "qp_offset": 0.05, "remainder": 0.1, "reference": 0.1}
+_SYMBOL_STEPS = {"coefficient": 7.5, "qp_offset": 0.125, "remainder": 0.25, "reference": 0.25}
 _INERTIA, _DAMPING = {"coefficient": 1024, "vector_length": 1024}, 6
 
 
@@ -69,7 +71,7 @@ def train_syntax(examples: Examples, folder: Path, steps: int, log: Log) -> None
     """Trains every symbol model afresh."""
     tables = dict(_load(folder, SYNTAX).tables)
     for name, (features, symbols) in examples.joined_symbols().items():
-        own_steps = max(int(steps * _SYMBOL_STEPS.get(name, 0.25)), 50)
+        own_steps = max(int(steps * _SYMBOL_STEPS.get(name, 0.625)), 50)
         network = train_symbols(features, symbols, SHAPES[name][1], own_steps, _prefixed(name, log))
         tables |= network.tables(name, _INERTIA.get(name, 400), _DAMPING)
     Model.build(tables=tables).save(folder / f"{SYNTAX}.lfpm")
@@ -83,7 +85,7 @@ def train_network(name: str, examples: Examples, folder: Path, steps: int, log: 
     network = enhancer(planes[0].features.shape[2], len(planes[0].differences), plan.width, plan.blocks)
     named = nn.ModuleDict({name: network})
     named.load_state_dict(weights, strict=False)
-    quantised = train_enhancer(network, planes, max(int(steps * plan.share), 10), _prefixed(name, log))
+    quantised = train_enhancer(network, planes, _WEIGHED[plan.model], max(int(steps * plan.share), 10), _prefixed(name, log))
     _save_weights(folder / WEIGHTS, weights | named.state_dict())
     model = _load(folder, plan.model)
     networks = model.networks | {name: export(quantised)}

@@ -13,8 +13,8 @@ from lfpcodec.cli.train import require_torch
 def train_tools(
     data: Annotated[Path, Argument(metavar="DATA", help="A folder of videos.")],
     out: Annotated[Path, Option(help="A folder for the models. A round goes on from those that are there.")],
-    clips: Annotated[int, Option(min=4, help="How many short clips to code. Each takes about 12 MB.")] = 700,
-    steps: Annotated[int, Option(min=1, help="Updates of each network.")] = 12_000,
+    clips: Annotated[int, Option(min=4, help="How many short clips to code. Each takes about 12 MB.")] = 500,
+    steps: Annotated[int, Option(min=1, help="Updates of each network.")] = 4000,
     seed: Annotated[int, Option(min=0, help="Seeds the choice of clips.")] = 0,
 ) -> None:
     """Run one round of training lossy coding's entropy models, loop filters and refinement of flow."""

@@ -17,7 +17,8 @@ from lfpcodec.training.rounding import Format
 _FEATURE_BITS = 5
 _BATCH, _PATCHES = 16, 12
 _SIZE = _PATCHES * PATCH
-_RATE, _FLOAT_SHARE = 0.015, 0.96
+_RATE, _DECAY, _FLOAT_SHARE = 0.012, 0.1, 0.96
+_DISCOUNT = 0.8
 _ERROR_FLOOR = 0.03
 """In squared spacings. It keeps crops that are already near perfect from ruling the loss."""
 
@@ -57,32 +58,48 @@ def _batches(examples: Sequence[Example], random: np.random.Generator) -> Callab
     return batch
 
 
-def _gain(weights: Tensor, differences: Tensor) -> Tensor:
-    """The mean fall in decibels of each crop's error. Weights are interpolated between patches, as in coding."""
+def _gain(weights: Tensor, differences: Tensor, weighed: Sequence[int]) -> Tensor:
+    """The mean fall in decibels of each crop's error. Weights are interpolated between patches, as in coding.
+
+    The encoder weighs some hypotheses itself, for each frame, so most of what they could correct doesn't count.
+    It would otherwise teach the network to recognise the training clips.
+    """
     spread = _SPREAD.T @ (weights[:, 1:].contiguous() @ _SPREAD)
     wanted = differences[:, 0]
-    errors = wanted, wanted - (spread * differences[:, 1:]).sum(dim=1)
-    before, after = (error.square().mean(dim=(1, 2)) + _ERROR_FLOOR for error in errors)
-    return 10 * (before / after).log10().mean()
+    errors = torch.stack([wanted, wanted - (spread * differences[:, 1:]).sum(dim=1)], dim=1).flatten(2)
+    terms = torch.cat([differences[:, list(weighed)], torch.ones_like(differences[:, :1])], dim=1).flatten(2)
+    inverse = torch.linalg.inv(terms @ terms.mT + torch.eye(terms.shape[1]))
+    products = errors @ terms.mT
+    energies = errors.square().sum(dim=2) - _DISCOUNT * ((products @ inverse) * products).sum(dim=2)
+    before, after = (energies / _SIZE**2 + _ERROR_FLOOR).unbind(1)
+    gain: Tensor = 10 * (before / after).log10().mean()
+    return gain
 
 
 def train_enhancer(
-    network: nn.Module, examples: Sequence[Example], steps: int, log: Callable[[str], object]
+    network: nn.Module, examples: Sequence[Example], weighed: Sequence[int], steps: int, log: Callable[[str], object]
 ) -> Quantised:
-    """Trains in float, and for the last steps with the integer network's rounding."""
+    """Trains in float, and for the last steps with the integer network's rounding. `weighed` is as in `_gain`.
+
+    A network that was trained before ends halfway to its new weights. The examples hold the bias that its old ones
+    built up from frame to frame, and weights that undo all of that would build up the opposite one.
+    """
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     batch = _batches(examples, np.random.default_rng(steps))
-    *hidden, _ = (parameter for parameter in network.parameters() if parameter.ndim == 4)
+    *hidden, last = (parameter for parameter in network.parameters() if parameter.ndim == 4)
     others = [parameter for parameter in network.parameters() if all(parameter is not weight for weight in hidden)]
-    optimisers = [Muon(hidden, _RATE), torch.optim.Adam(others, _RATE / 5, betas=(0.9, 0.99), fused=True)]
+    optimisers = [Muon(hidden, _RATE, weight_decay=_DECAY), torch.optim.Adam(others, _RATE / 5, betas=(0.9, 0.99), fused=True)]
     quantised = Quantised(network, [Format(_FEATURE_BITS)], [Format(WEIGHT_BITS)])
     trained, gains = network, []
+    old = [(weight, weight.detach().clone()) for weight in network.parameters() if last.any()]
     for step in range(steps):
         if step == int(_FLOAT_SHARE * steps):
+            for weight, start in old:
+                weight.detach().lerp_(start, 0.5)
             quantised.calibrate(batch()[:1] for _ in range(16))
             trained = quantised
         inputs, differences = batch()
-        gain = _gain(trained(inputs), differences)
+        gain = _gain(trained(inputs), differences, weighed)
         network.zero_grad()
         torch.autograd.backward(-gain)
         nn.utils.clip_grad_norm_(network.parameters(), 3.0)
