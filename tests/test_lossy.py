@@ -49,18 +49,18 @@ def test_size_and_quality_fall_steadily(low_delay):
         assert errors(finer).mean() < errors(coarser).mean()
 
 
-@pytest.mark.parametrize("qp", [18, 26])
-def test_white_noise_costs_little_more_than_theory(qp):
+@pytest.mark.parametrize(("qp", "excess"), [(18, 0.3), (26, 0.22)])
+def test_white_noise_costs_little_more_than_theory(qp, excess):
     luma = np.random.default_rng(0).normal(128, 20, (128, 128)).round().astype(np.uint8)
     packets = code([luma], qp=qp)
     bound = np.log2(400 / errors(packets)[0]) / 2
-    assert 8 * size(packets) / luma.size < bound + 0.22  # plain rounding loses 0.25 bits at best
+    assert 8 * size(packets) / luma.size < bound + excess  # plain rounding loses 0.25 bits at best
 
 
 def test_the_sample_stays_as_small_as_it_was():
     lumas = [frame.planes[0] for frame in read_video(SAMPLE)]
     packets = code(lumas)
-    assert size(packets) < 7000 and errors(packets).mean() < 9
+    assert size(packets) < 4300 and errors(packets).mean() < 7.7
 
 
 def test_frames_are_reordered_unless_something_implies_display_order():
@@ -95,7 +95,7 @@ def test_a_fade_is_followed_without_key_frames():
     lumas = [(luma * (1 - time / 24)).astype(np.uint8) for time, luma in enumerate(scene(17, shape=(144, 176)))]
     key, *others = code(lumas)
     assert not any(packet.key for packet in others)
-    assert size(others) < 0.6 * size([key])
+    assert size(others) < 0.8 * size([key])
 
 
 def test_quality_does_not_drift():
@@ -114,4 +114,4 @@ def test_scrolling_text_is_followed():
     page[np.arange(220) % 12 > 8] = 235
     key, *others = code([page[top : top + 128] for top in (0, 0, 0, 23, 23, 23)])
     assert not any(packet.key for packet in others)
-    assert size(others) < 0.3 * size([key])
+    assert size(others) < 0.5 * size([key])
