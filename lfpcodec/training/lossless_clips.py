@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from lfpcodec.coding.picture import Samples
@@ -29,7 +30,8 @@ def draw_varied_clips(folder: Path, count: int, seed: int) -> Iterator[Clip]:
 
 def _vary(frames: list[Samples], random: np.random.Generator) -> Clip:
     """At random: makes RGB, adds two noisy bits, freezes or flattens a part, and allows errors."""
-    geometry, video = GEOMETRY, [np.array(planes, np.float32) for planes in zip(*frames, strict=True)]
+    geometry = GEOMETRY
+    video: list[NDArray[Any]] = [np.array(planes, np.float32) for planes in zip(*frames, strict=True)]
     if random.random() < 0.08:
         geometry = replace(geometry, subsampling=((0, 0),) * 3, rgb=True)
         blue, red = (ndimage.zoom(plane - 128, (1, 2, 2), order=1, mode="nearest") for plane in video[1:])

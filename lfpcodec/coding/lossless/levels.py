@@ -70,5 +70,5 @@ def choose_levels(samples: NDArray[Any], known: Integers, bit_depth: int, max_er
         shares = np.unique(gaps, return_counts=True)[1] / len(gaps)
         saved -= 2 * new * (shares @ -np.log2(shares) + np.log2(gaps).mean() / 4)
         if saved > most:
-            best, most = levels, saved
+            best, most = levels, float(saved)
     return best

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -44,7 +45,7 @@ def spread_gain(scale: Scale) -> np.float32:
     return np.float32(64 >> max(scale.peak.bit_length() - 10, 0))
 
 
-def _resample(plane: NDArray[Any], down: int, across: int, area: tuple[slice, slice]) -> NDArray[Any]:
+def _resample(plane: NDArray[Any], down: int, across: int, area: tuple[slice, ...]) -> NDArray[Any]:
     """An area of a plane, after halving it `down` times and `across` times. Negative counts double it."""
     for axis, (shift, part) in enumerate(zip((down, across), area, strict=True)):
         if shift > 0:
@@ -66,7 +67,7 @@ class PlaneCoder:
         self, geometry: Geometry, number: int, design: Design, tables: Mapping[str, Any], recorder: Recorder | None
     ) -> None:
         self._geometry, self._number, self._design = geometry, number, design
-        self._new_learner = lambda kind: Learner(design, kind, tables, recorder)
+        self._new_learner = partial(Learner, design, tables=tables, recorder=recorder)
         pairs = -(-geometry.height // (2 * MAX_ROWS))
         self._strands = min(2 * pairs, MAX_STRANDS) if geometry.height * geometry.width >= _SMALLEST_SHARED else 1
         self._kind: Kind | None = None
@@ -138,7 +139,7 @@ class PlaneCoder:
         return Band(stack, (rows.start, columns.start), *box, scale.peak, scale.max_error)
 
     def _from_earlier(
-        self, guide: Guide, earlier: Sequence[CodedPlane], area: tuple[slice, slice], scale: Scale
+        self, guide: Guide, earlier: Sequence[CodedPlane], area: tuple[slice, ...], scale: Scale
     ) -> NDArray[Any]:
         """A guide from another plane of this frame, roughly in this plane's scale."""
         number = 0 if guide < Guide.OTHER else self._number - 1
@@ -146,9 +147,11 @@ class PlaneCoder:
         down, across = (own - other for own, other in zip(subsampling[self._number], subsampling[number], strict=True))
         gain = 2.0 ** min(plane.header.scale.peak.bit_length() - self._geometry.bit_depth, 0)
         if guide in (Guide.LUMA, Guide.OTHER):
-            return _resample(plane.samples, down, across, area) * np.float32(gain)
-        if guide in (Guide.LUMA_FIRST, Guide.OTHER_FIRST):
+            values = plane.samples
+        elif guide in (Guide.LUMA_FIRST, Guide.OTHER_FIRST):
             assert plane.first is not None
-            gain *= 2.0 ** (self._geometry.bit_depth - WORKING_DEPTH)
-            return _resample(plane.first, down, across, area) * np.float32(gain)
-        return _resample(np.abs(plane.errors) if guide == Guide.LUMA_SPREAD else plane.errors, down, across, area)
+            values, gain = plane.first, gain * 2.0 ** (self._geometry.bit_depth - WORKING_DEPTH)
+        else:
+            values, gain = np.abs(plane.errors) if guide == Guide.LUMA_SPREAD else plane.errors, 1.0
+        scaled: Floats = _resample(values, down, across, area) * np.float32(gain)
+        return scaled

@@ -87,11 +87,11 @@ class Syntax:
         kept = known if mode == _MORE_LEVELS else known[:0]
         added = np.setdiff1d(kept if levels is None else levels, kept)
         gaps = np.resize(np.diff(added, prepend=-1) - 1, self._numbers(coder, "level count", [len(added)])[0])
-        added = np.cumsum(self._numbers(coder, "level gaps", gaps) + 1, dtype=np.int64) - 1
-        if len(added) + len(kept) == 0 or added.max(initial=0) > self._geometry.peak:
+        coded = np.cumsum(self._numbers(coder, "level gaps", gaps) + 1, dtype=np.int64) - 1
+        if len(coded) + len(kept) == 0 or coded.max(initial=0) > self._geometry.peak:
             raise StreamError("its table of levels is invalid")
-        if len(added):
-            self.levels[plane] = np.union1d(kept, added).astype(np.int32)
+        if len(coded):
+            self.levels[plane] = np.union1d(kept, coded).astype(np.int32)
             self._scales[plane] = Scale(self._geometry.bit_depth, self._full_scale.max_error, self.levels[plane])
         return self._scales[plane]
 

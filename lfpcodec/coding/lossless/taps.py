@@ -55,7 +55,7 @@ _COSTS = {
 }
 _PRESENT = {Guide.LUMA_FIRST: Guide.LUMA, Guide.OTHER_FIRST: Guide.OTHER}
 _PAST = {Guide.FIRST, Guide.SECOND, Guide.AVERAGE, Guide.STILL, Guide.PREDICTOR, *_PRESENT}
-_SUBSETS = (set(), _PAST, _PAST - {Guide.FIRST, *_PRESENT}, _PAST - {Guide.STILL, Guide.PREDICTOR})
+_SUBSETS = (set[Guide](), _PAST, _PAST - {Guide.FIRST, *_PRESENT}, _PAST - {Guide.STILL, Guide.PREDICTOR})
 """The guides that each fit does without: where one kind of motion fails, a fit that ignores it does well."""
 _INTRA_SUBSETS = (2, 5, 11)
 """Without references, the other fits use this many taps."""
