@@ -15,7 +15,9 @@ from lfpcodec.encoder.estimates import floats64, hadamard
 from lfpcodec.encoder.scrolling import estimate_with_scrolling
 
 LOST, ACTIVE = 1.2, 0.15
+"""As in `_compare`, in squared spacings."""
 BOTH = 0.5
+"""Each reference's share in a cell that averages the two."""
 
 Map = NDArray[np.float64]
 """One value for each motion cell."""

@@ -30,6 +30,7 @@ PRECISION = 2
 VARIATION = 0.6
 """The spread of a frame's ideal QPs above which they are sent."""
 PREDICTION_PRICE = 2.0
+"""A bit spent on the prediction must save this much more error, since the residual would mend some of it anyway."""
 
 
 def multiplier(qp: NDArray[np.float64] | float) -> NDArray[np.float64]:

@@ -19,8 +19,8 @@ STRENGTH = 2.5
 """How far the QP falls when a cell's importance doubles."""
 LEAF_OFFSET, LEAF_SLOPE = 4.2, 1.7
 """Steady clips lower their anchors' QPs further, so all their QPs rise to keep the PSNR that the user's stands for."""
-TOLERANCE = 1.2
-FILTER_STRENGTH = 0.7
+TOLERANCE, FILTER_STRENGTH = 1.2, 0.7
+"""As in `filter_frame`, with the tolerance in squared spacings."""
 FILTERED_LAYERS = 3
 
 

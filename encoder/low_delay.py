@@ -8,7 +8,7 @@ import numpy as np
 from lfpcodec.coding.estimation import CELL, build_pyramid
 from lfpcodec.coding.layout import to_coded
 from lfpcodec.coding.picture import Picture, Samples
-from lfpcodec.encoder.dependence import measure_dependence, steadiness
+from lfpcodec.encoder.dependence import Map, measure_dependence, steadiness
 from lfpcodec.encoder.effort import Effort
 from lfpcodec.encoder.plan import FramePlan, squared_spacing
 from lfpcodec.encoder.temporal_filter import filter_frame
@@ -21,10 +21,11 @@ KEY_OFFSET = -3.5
 STRENGTH = 1.35
 """How far an anchor's QP falls when a cell's importance doubles."""
 PERSISTENCE = 0.7
+"""The chance that what lasted from one anchor to the next lasts as long again."""
 MIDDLE = 0.35
 """The share of an anchor's fall in QP that every second frame gets."""
-TOLERANCE = 0.6
-FILTER_STRENGTH = 0.5
+TOLERANCE, FILTER_STRENGTH = 0.6, 0.5
+"""As in the look-ahead."""
 
 
 class LowDelay:
@@ -49,19 +50,9 @@ class LowDelay:
         if index == 0:
             self._anchor, self._fall, offsets[:] = build_pyramid(picture[0]), 4.0, KEY_OFFSET
         elif layer == 0:
-            last, self._anchor = self._anchor, build_pyramid(picture[0])
-            (dependence,) = measure_dependence(self._anchor, {0: last}, float(squared_spacing(self.qp)))
-            self._shift += (LEAF_SLOPE * steadiness([[dependence]]) - self._shift) * (0.1 + 0.7 * PERIOD / index)
-            shares = dependence.shares
-            falls = STRENGTH * np.log2((1 + (PERIOD - 1) * np.sqrt(shares)) / (1 - PERSISTENCE * shares))
-            offsets, self._fall = offsets - falls, float(falls.mean())
-            target = filter_frame(
-                picture,
-                self._recent,
-                self._geometry,
-                TOLERANCE * float(squared_spacing(self.qp + self._shift)),
-                FILTER_STRENGTH,
-            )
+            offsets -= self._weigh_anchor(index, picture)
+            tolerance = TOLERANCE * float(squared_spacing(self.qp + self._shift))
+            target = filter_frame(picture, self._recent, self._geometry, tolerance, FILTER_STRENGTH)
         elif layer == 1:
             offsets -= MIDDLE * self._fall
         self._recent.append(picture)
@@ -71,3 +62,13 @@ class LowDelay:
     def flush(self) -> Iterator[FramePlan]:
         """Nothing is ever held back."""
         return iter(())
+
+    def _weigh_anchor(self, index: int, picture: Picture) -> Map:
+        """How far each cell's QP falls."""
+        last, self._anchor = self._anchor, build_pyramid(picture[0])
+        (dependence,) = measure_dependence(self._anchor, {0: last}, float(squared_spacing(self.qp)))
+        self._shift += (LEAF_SLOPE * steadiness([[dependence]]) - self._shift) * (0.1 + 0.7 * PERIOD / index)
+        shares = dependence.shares
+        falls: Map = STRENGTH * np.log2((1 + (PERIOD - 1) * np.sqrt(shares)) / (1 - PERSISTENCE * shares))
+        self._fall = float(falls.mean())
+        return falls
