@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lfpcodec.coding.layout import from_coded
-from lfpcodec.coding.lossless.frames import GROUP_SIZE, LosslessCoder
+from lfpcodec.coding.lossless.frames import LosslessCoder
 from lfpcodec.coding.picture import Samples
 from lfpcodec.coding.range_coder import RangeWriter
 from lfpcodec.coding.toolkit import Toolkit
@@ -13,7 +13,7 @@ from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.frame import Decisions
 from lfpcodec.encoder.lookahead import Lookahead
 from lfpcodec.encoder.low_delay import LowDelay
-from lfpcodec.encoder.plan import FramePlan, coding_order
+from lfpcodec.encoder.plan import FramePlan
 from lfpcodec.encoder.rate_control import RateControl
 
 
@@ -95,22 +95,19 @@ class LossySegment:
 
 
 class LosslessSegment:
-    """As `LossySegment`, for lossless and near-lossless coding."""
+    """As `LossySegment`, for lossless and near-lossless coding.
 
-    def __init__(self, toolkit: Toolkit, in_order: bool) -> None:
-        self._coder, self._group_size = LosslessCoder(toolkit), 1 if in_order else GROUP_SIZE
-        self._sources: dict[int, Samples] = {}
+    Frames are coded in display order. With both sides to look at, a frame gains less than its anchors lose.
+    """
+
+    def __init__(self, toolkit: Toolkit) -> None:
+        self._coder = LosslessCoder(toolkit)
 
     def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]:
-        """Takes the next frame in display order, and gives any that are ready, in coding order."""
-        self._sources[index] = planes
-        return self.flush() if index % self._group_size == 0 else iter(())
+        """Takes the next frame, and gives it back coded."""
+        coded, kind = self._coder.encode(index, planes), _kind(index, index)
+        yield CodedFrame(index, kind, 0, coded.payload, planes, coded.reconstruction, coded.bits, coded.prediction)
 
     def flush(self) -> Iterator[CodedFrame]:
-        """Gives the frames still held."""
-        order = coding_order(min(self._sources) - 1, max(self._sources)) if self._sources else []
-        for index, *_ in order:
-            source = self._sources.pop(index)
-            coded = self._coder.encode(index, source)
-            kind = _kind(index, order[0][0])
-            yield CodedFrame(index, kind, 0, coded.payload, source, coded.reconstruction, coded.bits, coded.prediction)
+        """Nothing is ever held back."""
+        return iter(())

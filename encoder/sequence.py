@@ -104,7 +104,7 @@ class _Run:
     def _new_segment(self) -> LossySegment | LosslessSegment:
         if self._lossy:
             return LossySegment(self._toolkit, self._rate or self._qp, self._in_order)
-        return LosslessSegment(self._toolkit, self._in_order)
+        return LosslessSegment(self._toolkit)
 
     def _end_segment(self) -> Iterator[CodedFrame]:
         segment, self._segment = self._segment, None

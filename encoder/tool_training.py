@@ -85,7 +85,9 @@ def train_network(name: str, examples: Examples, folder: Path, steps: int, log: 
     network = enhancer(planes[0].features.shape[2], len(planes[0].differences), plan.width, plan.blocks)
     named = nn.ModuleDict({name: network})
     named.load_state_dict(weights, strict=False)
-    quantised = train_enhancer(network, planes, _WEIGHED[plan.model], max(int(steps * plan.share), 10), _prefixed(name, log))
+    quantised = train_enhancer(
+        network, planes, _WEIGHED[plan.model], max(int(steps * plan.share), 10), _prefixed(name, log)
+    )
     _save_weights(folder / WEIGHTS, weights | named.state_dict())
     model = _load(folder, plan.model)
     networks = model.networks | {name: export(quantised)}

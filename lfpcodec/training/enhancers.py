@@ -88,7 +88,10 @@ def train_enhancer(
     batch = _batches(examples, np.random.default_rng(steps))
     *hidden, last = (parameter for parameter in network.parameters() if parameter.ndim == 4)
     others = [parameter for parameter in network.parameters() if all(parameter is not weight for weight in hidden)]
-    optimisers = [Muon(hidden, _RATE, weight_decay=_DECAY), torch.optim.Adam(others, _RATE / 5, betas=(0.9, 0.99), fused=True)]
+    optimisers = [
+        Muon(hidden, _RATE, weight_decay=_DECAY),
+        torch.optim.Adam(others, _RATE / 5, betas=(0.9, 0.99), fused=True),
+    ]
     quantised = Quantised(network, [Format(_FEATURE_BITS)], [Format(WEIGHT_BITS)])
     trained, gains = network, []
     old = [(weight, weight.detach().clone()) for weight in network.parameters() if last.any()]

@@ -24,9 +24,6 @@ from lfpcodec.coding.lossless.syntax import Box, Syntax
 from lfpcodec.coding.picture import Picture, Samples, to_picture, to_samples
 from lfpcodec.coding.toolkit import Toolkit
 
-GROUP_SIZE = 1
-"""Frames are coded in display order. With both sides to look at, a frame gains less than its anchors lose."""
-
 
 class Coded(NamedTuple):
     payload: bytes
