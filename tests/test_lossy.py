@@ -1,7 +1,7 @@
 """What lossy coding achieves on whole clips."""
 
 import io
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from support import SAMPLE, assert_same, read_stream, read_video, shown
 
 import lfpcodec
 from lfpcodec import EncoderSettings, Frame, VideoFormat
+from lfpcodec.encoder.effort import EFFORTS
 
 
 def scene(count, seed=0, shape=(48, 64), speed=0.4, noise=0.0):
@@ -115,3 +116,10 @@ def test_scrolling_text_is_followed():
     key, *others = code([page[top : top + 128] for top in (0, 0, 0, 23, 23, 23)])
     assert not any(packet.key for packet in others)
     assert size(others) < 0.5 * size([key])
+
+
+@pytest.mark.parametrize("tools", list(product([-1, 4], repeat=3)), ids=str)
+def test_a_frame_may_use_any_of_the_optional_tools(tools, monkeypatch):
+    limits = dict(zip(("refined", "corrected", "filtered"), tools, strict=True))
+    monkeypatch.setitem(EFFORTS, "slow", EFFORTS["slow"]._replace(**limits))
+    assert errors(code(scene(3, shape=(20, 24)), preset="slow", qp=20)).max() < 20

@@ -80,4 +80,4 @@ def enhance(network: Network, candidates: Candidates) -> Plane:
         weights = codes.reshape(*candidates.features.shape[:2], len(candidates.stack))  # the kernel trusts this
     except ValueError as error:
         raise ModelError("a model's network doesn't fit this version of lfpcodec") from error
-    return blend([candidates.stack], ((0, 0),), weights)[0][:, : candidates.shape[1]]
+    return np.ascontiguousarray(blend([candidates.stack], ((0, 0),), weights)[0][:, : candidates.shape[1]])
