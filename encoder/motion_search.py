@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.compensation import as_tuple
+from lfpcodec.coding.direct import direct
 from lfpcodec.coding.estimation import CELL, Field
 from lfpcodec.coding.interpolation import interpolate
 from lfpcodec.coding.jit import kernel
@@ -67,6 +68,7 @@ class _Search(NamedTuple):
     effort: Effort
 
 
+@direct
 @kernel
 def _search_root(search: _Search, first_row: int, first_column: int) -> None:
     tree, hints, effort = search.chosen.tree, search.hints, search.effort

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.blocks import MAX_AREA, UNIT, Square, copy_block, read_block, write_block
+from lfpcodec.coding.direct import direct
 from lfpcodec.coding.intra import EDGE_LENGTH, INTER, MODES, PLANAR, gather_edge, predict_intra
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
@@ -23,6 +24,8 @@ from lfpcodec.encoder.trellis import LevelRates, choose_levels, count_levels, le
 from lfpcodec.encoder.wavefront import run_wavefront
 
 _TILE = 2 * ROOT
+_LEAST_SHARED = 40_000
+"""A plane with fewer samples is searched faster by one thread."""
 _KINDS = len(KINDS)
 _SAVED_AREA = 2 * (ROOT_LEVEL + 1) * MAX_AREA
 _SAVED_FIELDS = (ROOT_LEVEL + 1) * OFFSET
@@ -127,6 +130,7 @@ def _try_leaf(search: _Search, node: _Node, row: int, column: int) -> float:
     return best
 
 
+@direct
 @kernel
 def _search_tile(search: _Search, first_row: int, first_column: int) -> None:
     tree, bits = search.chosen.tree, search.tree_bits
@@ -193,7 +197,8 @@ class ResidualSearch:
             self._effort,
         )
         tiles = -(-rows // ROOT), -(-columns // _TILE)
-        run_wavefront(*tiles, self._threads, lambda row, column: _search_tile(search, row * ROOT, column * _TILE))
+        threads = self._threads if source.size > _LEAST_SHARED else 1
+        run_wavefront(*tiles, threads, lambda row, column: _search_tile(search, row * ROOT, column * _TILE))
         self._learn(kind, chosen)
         return chosen
 

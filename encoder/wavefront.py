@@ -2,24 +2,25 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from threading import Semaphore
+from queue import SimpleQueue
 
 
 def run_wavefront(rows: int, columns: int, threads: int, search: Callable[[int, int], None]) -> None:
     """Calls `search(row, column)` once the tiles to its left and above right are done."""
-    done = [Semaphore(0) for _ in range(rows)]
+    done: list[SimpleQueue[int]] = [SimpleQueue() for _ in range(rows)]
 
     def run_rows(first: int) -> None:
         try:
             for row in range(first, rows, threads):
+                above = 0 if row else columns
                 for column in range(columns):
-                    for _ in range(1 + (column == 0) if row else 0):
-                        done[row - 1].acquire()
+                    while above < min(column + 2, columns):
+                        above = done[row - 1].get()
                     search(row, column)
-                    done[row].release(1 + (column == columns - 1))
+                    done[row].put(column + 1)
         except BaseException:
             for row in range(first, rows, threads):  # or the other threads would wait for ever
-                done[row].release(columns + 1)
+                done[row].put(columns)
             raise
 
     with ThreadPoolExecutor(threads) as pool:

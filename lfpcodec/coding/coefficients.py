@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.blocks import MAX_AREA, UNIT, load4, read_block
+from lfpcodec.coding.direct import direct
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.quadtree import MEASURES
@@ -155,6 +156,7 @@ def _describe(work: _Work, slot: int, position: int) -> None:
     work.symbols[slot] = max(2 * token - (position + 1 < block.length), 0)
 
 
+@direct
 @kernel
 def _next_pass(work: _Work, last_symbols: Symbols, position: int) -> int:
     count = _absorb(work, last_symbols, position - 1) if position else len(work.active)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.direct import direct
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.range_coder import RangeCoder, Symbols
 from lfpcodec.coding.simd import bit_length
@@ -95,12 +96,16 @@ def values_at(maps: NDArray[np.int8], nodes: Nodes) -> NDArray[np.int8]:
     return maps[..., nodes[:, 0], nodes[:, 1]]
 
 
+@direct
 @kernel
-def _describe(known: Fields, around: Surroundings, field: int, nodes: Nodes, features: Features) -> None:
-    """The context of one field at each node."""
+def _describe(
+    known: Fields, chosen: Fields, around: Surroundings, field: int, nodes: Nodes, features: Features, symbols: Symbols
+) -> None:
+    """The context of one field at each node, and the encoder's symbol for it, which for LEVEL is whether it splits."""
     _, rows, columns = known.shape
     for index in range(len(nodes)):
         row, column, level, out = nodes[index, 0], nodes[index, 1], nodes[index, 2], features[index]
+        symbols[index] = chosen[field, row, column] < level if field == LEVEL else chosen[field, row, column]
         size = 1 << level
         bottom, right = min(row + size, rows), min(column + size, columns)
         middle, centre = (row + bottom) // 2, (column + right) // 2
@@ -125,7 +130,7 @@ class TreeCoder:
     """Codes one tree. `chosen` is the encoder's; `known` fills up with what has been coded."""
 
     def __init__(self, coder: RangeCoder, chosen: Fields, around: Surroundings) -> None:
-        self._coder, self._chosen, self._around = coder, chosen, around
+        self._coder, self._chosen, self._around = coder, np.ascontiguousarray(chosen), around
         self.known: Fields = np.full(chosen.shape, _UNKNOWN, np.int8)
 
     def code_shape(self, model: SymbolModel) -> Nodes:
@@ -137,8 +142,7 @@ class TreeCoder:
             whole = levels[: levels.shape[0] & -size : size, : levels.shape[1] & -size : size]
             cells = np.argwhere(whole == _UNDECIDED + level) << level
             nodes = np.column_stack([cells, np.full(len(cells), level)]).astype(np.int32)
-            for batch, features in self._passes(LEVEL, nodes):
-                splits = (values_at(self._chosen[LEVEL], batch) < level).astype(np.int32)
+            for batch, features, splits in self._passes(LEVEL, nodes):
                 splits = model.code(self._coder, features, splits)
                 _fill_nodes(levels, batch, level + splits * (_UNDECIDED - 1))
             levels[levels == _UNDECIDED + level] -= 1
@@ -147,8 +151,7 @@ class TreeCoder:
 
     def code_field(self, model: SymbolModel, field: int, nodes: Nodes) -> NDArray[np.int8]:
         """Codes one field at some nodes, and returns its values there."""
-        for batch, features in self._passes(field, nodes):
-            symbols = values_at(self._chosen[field], batch).astype(np.int32)
+        for batch, features, symbols in self._passes(field, nodes):
             _fill_nodes(self.known[field], batch, model.code(self._coder, features, symbols))
         return values_at(self.known[field], nodes)
 
@@ -156,12 +159,15 @@ class TreeCoder:
         """The tree, with 0 wherever a field was not coded."""
         return np.maximum(self.known, 0)
 
-    def _passes(self, field: int, nodes: Nodes) -> Iterator[tuple[Nodes, Features]]:
+    def _passes(self, field: int, nodes: Nodes) -> Iterator[tuple[Nodes, Features, Symbols]]:
         if len(nodes):
             stripes = ((nodes[:, 0] + nodes[:, 1]) >> nodes[:, 2]) & 3
-            for stripe in range(4):
-                batch = nodes[stripes == stripe]
-                if len(batch):
-                    features = np.empty((len(batch), feature_count(len(self.known))), np.uint8)
-                    _describe(self.known, self._around, field, batch, features)
-                    yield batch, features
+            nodes, start = nodes.take(stripes.argsort(kind="stable"), axis=0), 0
+            features = np.empty((len(nodes), feature_count(len(self.known))), np.uint8)
+            symbols = np.empty(len(nodes), np.int32)
+            for count in np.bincount(stripes).tolist():
+                if count:
+                    batch = nodes[start : start + count], features[:count], symbols[:count]
+                    _describe(self.known, self._chosen, self._around, field, *batch)
+                    yield batch
+                start += count

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.direct import direct
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.range_coder import PRECISION, RangeCoder, Symbols
 from lfpcodec.coding.simd import (
@@ -176,6 +177,7 @@ def _softmax(network: _Network, index: int) -> None:
     network.counts[index, 0] += spare
 
 
+@direct
 @kernel
 def _advance(network: _Network, last_symbols: Symbols, rates: tuple[int, int], features: Features) -> None:
     """Learns from the last batch, then gives the distributions of the next."""
