@@ -43,7 +43,7 @@ EFFORTS: dict[Preset, Effort] = {
         neighbours=3,
         refined=2,
         corrected=3,
-        filtered=4,
+        filtered=3,
     ),
     "slow": Effort(
         candidates=8,

@@ -57,16 +57,16 @@ class FlowState(PredictorState):
         self._gaps = [gap for gap in self._gaps if gap[1].index > max(gap[0].index + 1, oldest)]
 
     def predict(self, index: int) -> Picture:
-        ahead, learned = self._ahead, self._preset != "fast"
+        ahead = self._ahead
         if ahead is None:
             raise ValueError("observe the key frame before predicting")
         planes: Sequence[Plane]
         if gap := self._gap_around(index):
             between = Interpolation(*gap, index)
-            planes = self._blend("between", between.hypotheses()) if learned else between.main_guess()
+            planes = self._blend("between", between.hypotheses()) if self._preset == "slow" else between.main_guess()
         elif index <= ahead.latest.index or not ahead.has_motion:
             planes = ahead.latest.planes
-        elif learned and index == ahead.latest.index + 1:
+        elif self._preset != "fast" and index == ahead.latest.index + 1:
             planes = self._next_frame(ahead)
         else:
             planes = ahead.main_guess(index)
