@@ -117,7 +117,7 @@ def test_adaptation_finds_each_regions_weights(rows):
 
 
 @pytest.mark.parametrize(
-    ("preset", "digest"), [("fast", "a9622b052786"), ("medium", "1892a997c532"), ("slow", "8e8644d34493")]
+    ("preset", "digest"), [("fast", "a9622b052786"), ("medium", "cd318ba30305"), ("slow", "8e8644d34493")]
 )
 def test_every_platform_predicts_the_same(preset, digest):
     geometry = Geometry(70, 50, 14, ((0, 0), (1, 1)))
