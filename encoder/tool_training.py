@@ -20,7 +20,7 @@ from lfpcodec.inference.store import MODELS
 from lfpcodec.predictors.flow import FlowPredictor
 from lfpcodec.predictors.previous import PreviousPredictor
 from lfpcodec.training.enhancers import enhancer, train_enhancer
-from lfpcodec.training.export import export
+from lfpcodec.training.export import count_parameters, export
 from lfpcodec.training.footage import GEOMETRY
 from lfpcodec.training.symbols import train_symbols
 
@@ -91,7 +91,8 @@ def train_network(name: str, examples: Examples, folder: Path, steps: int, log: 
     _save_weights(folder / WEIGHTS, weights | named.state_dict())
     model = _load(folder, plan.model)
     networks = model.networks | {name: export(quantised)}
-    Model.build(networks=networks, tables=model.tables, metadata=model.metadata).save(folder / f"{plan.model}.lfpm")
+    metadata = model.metadata | {"parameters": count_parameters(networks.values())}
+    Model.build(networks=networks, tables=model.tables, metadata=metadata).save(folder / f"{plan.model}.lfpm")
 
 
 def _latest(folder: Path, name: str) -> Path:

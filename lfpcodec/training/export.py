@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,11 @@ def export(quantised: Quantised) -> Network:
     inputs = tuple(Value(channels, format.zero_point, format.cell) for channels, format in formats)
     layers = tuple(_layer(quantised, number) for number in range(len(inputs), len(quantised.formats)))
     return Network(inputs, layers, tuple(quantised.outputs))
+
+
+def count_parameters(networks: Iterable[Network]) -> int:
+    layers = (layer for each in networks for layer in each.layers if isinstance(layer, network.Convolution))
+    return sum(layer.weight.size + layer.bias.size for layer in layers)
 
 
 def _layer(quantised: Quantised, number: int) -> Layer:

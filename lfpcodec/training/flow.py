@@ -15,10 +15,9 @@ from lfpcodec.coding.blending import PATCH, WEIGHT_BITS
 from lfpcodec.coding.picture import GREY
 from lfpcodec.errors import InputError
 from lfpcodec.inference.model import Model
-from lfpcodec.inference.network import Convolution
 from lfpcodec.predictors.flow import BLENDS
 from lfpcodec.training.clips import Clip
-from lfpcodec.training.export import export
+from lfpcodec.training.export import count_parameters, export
 from lfpcodec.training.flow_examples import LEAST_FRAMES, ExamplePool, Examples, scored_rows
 from lfpcodec.training.layers import Conv, ResidualBlock
 from lfpcodec.training.losses import LOSSES
@@ -131,8 +130,7 @@ class FlowTrainer(Trainer):
 
     def package(self, name: str, notes: Mapping[str, Any]) -> Model:
         networks = self._base.networks | dict(zip(self._names, map(export, self.quantised), strict=True))
-        layers = [layer for network in networks.values() for layer in network.layers if isinstance(layer, Convolution)]
-        metadata = {**self._base.metadata, **notes, "parameters": sum(c.weight.size + c.bias.size for c in layers)}
+        metadata = {**self._base.metadata, **notes, "parameters": count_parameters(networks.values())}
         return Model.build(networks=networks, tables=self._base.tables, metadata=metadata)
 
     def _inputs(self, examples: Examples) -> Tensor:
