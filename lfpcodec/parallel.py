@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import os
 import pickle
@@ -186,6 +187,7 @@ def _prepare_process(lifeline: Any, folder: Path, first: Any, notify: Notify | N
 
 
 _for_life = ExitStack()
+atexit.register(_for_life.close)  # or it closes after numba has gone, with a traceback
 
 
 def _connect(address: str, notify: Notify | None, stack: ExitStack) -> Workers:
