@@ -39,7 +39,6 @@ LEAF_LENGTH = MOTION_FIELDS + 4
 """A leaf's fields, then its vector differences."""
 
 _FOUND_AREA = MAX_REFERENCES * AREA
-_VECTORS = 2 * MAX_REFERENCES
 
 
 class Trial(NamedTuple):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.blending import repeat_edges
 from lfpcodec.coding.blocks import load4
 from lfpcodec.coding.header import Habits
 from lfpcodec.coding.jit import kernel, subroutine
@@ -47,11 +48,9 @@ def gather_terms(plane: Plane, given: Sequence[Plane]) -> Terms:
     """Lays out a plane and up to MAX_GIVEN planes of differences from it."""
     rows, columns = plane.shape
     planes = np.zeros((1 + len(given), rows + 2 * MARGIN, columns + 2 * MARGIN + 16), np.int16)
-    for out, values in zip(planes, (plane, *given), strict=True):
+    planes[0] = repeat_edges(plane, (planes.shape[1], planes.shape[2]), MARGIN)
+    for out, values in zip(planes[1:], given, strict=True):
         out[MARGIN:-MARGIN, MARGIN : MARGIN + columns] = values
-    own = planes[0]
-    own[:, :MARGIN], own[:, MARGIN + columns :] = own[:, MARGIN, None], own[:, MARGIN + columns - 1, None]
-    own[:MARGIN], own[-MARGIN:] = own[MARGIN], own[-MARGIN - 1]
     return Terms(planes, rows, columns)
 
 
