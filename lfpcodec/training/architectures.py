@@ -92,6 +92,7 @@ class Fcnn(FrameNetwork):
         self.output = Conv(channels, 1)
         self.tanh = Table(torch.tanh)
         _start_quietly(self, self.output)
+        _start_with_changes(self.head.weight)
 
     def forward(self, frames: Tensor) -> tuple[Tensor]:
         features = self.head(frames)
@@ -124,13 +125,29 @@ def _start_as_delay_line(input_weight: Tensor, state_weight: Tensor) -> None:
     the other two quarters hold the two changes before that.
     """
     group = len(input_weight) // 4
-    filters = torch.randn(group, 1, 3, 3)
+    input_weight.zero_()
+    state_weight.zero_()
+    input_weight[: 2 * group] = _edge_filters(group).repeat(2, 1, 1, 1)
+    for channel in range(group, 4 * group):
+        state_weight[channel, channel - group, 1, 1] = -1 if channel < 2 * group else 1
+
+
+@torch.no_grad()
+def _start_with_changes(weight: Tensor) -> None:
+    """Gives a layer over several frames the same start as `_start_as_delay_line`."""
+    filters = _edge_filters(len(weight) // 4)[:, 0]
+    weight.mul_(0.05)
+    for age, group in enumerate(weight.chunk(4)):
+        group[:, -max(age, 1)] += filters
+        if age:
+            group[:, -age - 1] -= filters
+
+
+def _edge_filters(count: int) -> Tensor:
+    """Random [count, 1, 3, 3] filters, of which only every fourth sees brightness."""
+    filters = torch.randn(count, 1, 3, 3)
     filters -= filters.mean(dim=(2, 3), keepdim=True)
     filters *= 2 / filters.square().sum(dim=(2, 3), keepdim=True).sqrt()
     filters[::4] *= 0.3
     filters[::4, :, 1, 1] += 0.4
-    input_weight.zero_()
-    state_weight.zero_()
-    input_weight[: 2 * group] = filters.repeat(2, 1, 1, 1)
-    for channel in range(group, 4 * group):
-        state_weight[channel, channel - group, 1, 1] = -1 if channel < 2 * group else 1
+    return filters

@@ -16,11 +16,13 @@ from torch.nn.parallel import DistributedDataParallel
 from lfpcodec.errors import ModelError
 from lfpcodec.inference.model import Model
 from lfpcodec.training.clips import Clip
+from lfpcodec.training.layers import Conv
 from lfpcodec.training.optimiser import Muon
 from lfpcodec.training.quantised import Quantised
 from lfpcodec.training.recipes import Recipe
 
 MAX_GRADIENT = 4.0
+WEIGHT_DECAY = 0.03
 STATE_RATE, ADAM_RATE = 0.3, 0.12
 """The fast recipes' rates for state convolutions, and for what Muon doesn't take, as shares of the recipe's rate."""
 
@@ -171,12 +173,14 @@ def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimize
     if not recipe.fast:
         return [torch.optim.Adam(parameters.values(), recipe.rate)]
     wide = {name: weight for name, weight in parameters.items() if weight.ndim == 4 and min(weight.shape[:2]) > 1}
-    groups = [
-        {"params": [weight for name, weight in wide.items() if not name.endswith("state.weight")]},
-        {"params": [w for name, w in wide.items() if name.endswith("state.weight")], "lr": recipe.rate * STATE_RATE},
-    ]
+    gains = {f"{name}.weight": layer.gain for name, layer in network.named_modules() if isinstance(layer, Conv)}
+    groups = []
+    for name, weight in wide.items():
+        gain = gains.get(name, 1)  # a scaled layer would otherwise learn that much more slowly
+        rate = recipe.rate * (STATE_RATE if name.endswith("state.weight") else 1)
+        groups.append({"params": [weight], "lr": rate / gain, "weight_decay": WEIGHT_DECAY * gain})
     others = [{"params": [parameter for name, parameter in parameters.items() if name not in wide]}]
-    return [Muon(groups, recipe.rate), torch.optim.Adam(others, recipe.rate * ADAM_RATE, betas=(0.9, 0.99))]
+    return [Muon(groups or [{"params": []}], recipe.rate), torch.optim.Adam(others, recipe.rate * ADAM_RATE, betas=(0.9, 0.99))]
 
 
 def _has_bfloat16(device: torch.device) -> bool:
