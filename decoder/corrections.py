@@ -1,6 +1,7 @@
 """Codes and applies each plane's weighted correction."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 from lfpcodec.coding.correction import DEFAULT_WEIGHTS, OWN_TERMS, Weights, code_weights, correct, gather_terms
 from lfpcodec.coding.header import Habits
@@ -23,6 +24,5 @@ class Corrections:
         key, terms = (kind, number, len(given)), gather_terms(plane, given)
         last = self._last.get(key, DEFAULT_WEIGHTS[: OWN_TERMS + len(given)])
         chosen = choices.weights(number, terms, last, self._final)
-        self._last[key] = code_weights(coder, self._habits, key, last, chosen)
-        coder.account("headers")
+        self._last[key] = coder.run("headers", partial(code_weights, self._habits, key, last), chosen)
         return correct(terms, self._last[key])

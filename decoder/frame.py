@@ -43,15 +43,14 @@ class FrameLoop:
 
     def code(self, coder: RangeCoder, index: int, choices: Choices) -> Decoded:
         """Reads or writes one frame, and reconstructs it."""
-        header = code_header(coder, self._habits, index, choices.header())
-        coder.account("headers")
+        header = coder.run("headers", partial(code_header, self._habits, index), choices.header())
         inter = self._inter.code(coder, index, header, choices)
 
         planes: list[Reconstruction] = []
         for number in range(len(inter.picture)):
             context = self._plane_context(header, inter, planes)
-            residual = code_residual(coder, self._models, context, choices.residual(number, context))
-            coder.account("residual")
+            chosen = choices.residual(number, context)
+            residual = coder.run("residual", partial(code_residual, self._models, context), chosen)
             planes.append(reconstruct(context, residual))
         self._trees[inter.kind] = planes[0].tree
 
@@ -63,7 +62,7 @@ class FrameLoop:
                 picture[number] = self._corrections.apply(coder, choices, inter.kind, number, plane.samples, terms)
 
         prediction = planes[0].prediction if index else picture[0]
-        self._inter.observe(Reference(index, header.layer, tuple(picture), prediction, inter.velocity))
+        self._inter.observe(Reference(index, header.layer, header.qp, tuple(picture), prediction, inter.velocity))
         return Decoded(tuple(picture), inter.predicted)
 
     def _plane_context(self, header: FrameHeader, inter: Inter, done: list[Reconstruction]) -> PlaneContext:

@@ -1,6 +1,7 @@
 """Inter prediction: the predictor's picture, transmitted motion, and the predictor's refinement of the result."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -66,10 +67,13 @@ class InterPrediction:
             _motion_activity(predicted[0], references, header.qp),
             self._trees.get(kind, np.zeros_like(chosen.tree)),
         )
-        syntax = code_motion(coder, self._models, around, chosen)
-        coder.account("motion")
+        syntax = coder.run("motion", partial(code_motion, self._models, around), chosen)
         self._trees[kind], field = syntax.tree, resolve_motion(syntax, context)
-        moved = compensate_frame(references, predicted, syntax.tree, field, self._geometry, header.qp, kind)
+        pictures = compensate_frame(references, predicted, syntax.tree, field, self._geometry)
+        history = self._references.history(index, references)[: header.history]
+        moved = Compensated(
+            *pictures, predicted, references, history, self._geometry, syntax.tree, field, index, header.qp, kind
+        )
         picture, doubt = self._improve(coder, header, choices, moved)
         return Inter(picture, moved.spread, doubt, moved.echo, kind, predicted, velocity_of(field, context))
 
@@ -79,7 +83,7 @@ class InterPrediction:
         """The final prediction, and how far the predictor's last word is from it."""
         if self._toolkit.recorder:
             self._toolkit.recorder.add_compensated(moved)
-        refined = self._predictor.refine(moved) if header.refined and self._toolkit.predictor.uses_motion else ()
+        refined = self._predictor.refine(moved) if moved.history and self._toolkit.predictor.uses_motion else ()
         best, *others = refined or [moved.picture]
         picture = list(best)
         for number, plane in enumerate(moved.picture if header.corrected else ()):
@@ -87,11 +91,8 @@ class InterPrediction:
             terms = [best[number] - plane, moved.spread[number], moved.predicted[number] - plane, echo]
             terms += [other[number] - plane for other in others]
             picture[number] = self._corrections.apply(coder, choices, moved.kind, number, plane, terms)
-        rivals = [moved.predicted, *others[-1:]]
-        doubt = (
-            sum((rival[number] - plane) // len(rivals) for rival in rivals) for number, plane in enumerate(picture)
-        )
-        return tuple(picture), tuple(map(np.asarray, doubt))
+        rival = others[-1] if others else moved.predicted
+        return tuple(picture), tuple(other - plane for other, plane in zip(rival, picture, strict=True))
 
     def _nothing(self) -> Inter:
         zeros = tuple(np.zeros(shape, np.int16) for shape in self._geometry.shapes)

@@ -6,17 +6,20 @@ from lfpcodec.coding.parameters import Preset
 
 
 class Effort(NamedTuple):
-    """The limits of the encoder's searches. Only the last three change the decoder's work."""
+    """The limits of the encoder's searches. Only the last four change the decoder's work."""
 
     candidates: int  # merge candidates tried
     references: int  # references searched for new vectors
     polish: int  # rounds of one-step moves of a vector
+    smallest_motion: int  # the level of the smallest motion block tried
+    hasty: bool  # whether estimates, rather than trials, split the transform blocks of inter frames
     intra_modes: int  # intra modes given a full trial
     kinds: int  # other transforms given a full trial
     patience: float  # a block that costs fewer bits than this is not searched further
     neighbours: int  # frames on each side that the temporal filter uses
-    refined: int  # the deepest layer that the predictor refines
-    corrected: int  # the deepest whose prediction is corrected
+    history: int  # frames that the predictor refines a prediction from
+    between: tuple[int, ...]  # the same for B-frames, from layer 1 up
+    corrected: int  # the deepest layer whose prediction is corrected
     filtered: int  # the deepest that has the loop filter
 
 
@@ -25,11 +28,14 @@ EFFORTS: dict[Preset, Effort] = {
         candidates=3,
         references=1,
         polish=0,
+        smallest_motion=0,
+        hasty=True,
         intra_modes=1,
         kinds=0,
         patience=24.0,
         neighbours=0,
-        refined=-1,
+        history=0,
+        between=(0, 0, 0, 0),
         corrected=0,
         filtered=1,
     ),
@@ -37,11 +43,14 @@ EFFORTS: dict[Preset, Effort] = {
         candidates=6,
         references=3,
         polish=0,
+        smallest_motion=0,
+        hasty=False,
         intra_modes=2,
         kinds=1,
         patience=10.0,
         neighbours=3,
-        refined=2,
+        history=5,
+        between=(3, 3, 0, 0),
         corrected=3,
         filtered=3,
     ),
@@ -49,11 +58,14 @@ EFFORTS: dict[Preset, Effort] = {
         candidates=8,
         references=4,
         polish=2,
+        smallest_motion=0,
+        hasty=False,
         intra_modes=4,
         kinds=3,
         patience=4.0,
         neighbours=4,
-        refined=4,
+        history=7,
+        between=(4, 4, 6, 6),
         corrected=4,
         filtered=4,
     ),

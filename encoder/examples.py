@@ -9,19 +9,18 @@ import numpy as np
 from lfpcodec.coding.blending import PATCH
 from lfpcodec.coding.compensation import Compensated
 from lfpcodec.coding.enhancement import Candidates
-from lfpcodec.coding.parameters import Preset
 from lfpcodec.coding.picture import Samples
 from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.range_coder import Symbols
 from lfpcodec.coding.symbol_model import Features
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.encoder.segment import LossySegment
-from lfpcodec.predictors.flow_refinement import match_pictures, refinement_candidates
+from lfpcodec.predictors.flow_refinement import match_history, refinement_candidates
 from lfpcodec.training.enhancers import Example
 
 _CLIP_BYTES = 8000
 """Larger clips' symbols are thinned to this many bytes' worth, or they would outweigh the rest."""
-_CROP = 96
+_CROP = 80
 _CHROMA_WORTH = 0.25
 _LAYER_WORTH = {"filter": 0.7, "refine": 0.8}
 """How much less a frame's gain matters for each layer that it is above the anchors."""
@@ -53,13 +52,10 @@ class Examples:
             self._keep("filter", number, candidates, qp)
 
     def add_compensated(self, moved: Compensated) -> None:
-        if self._refining and self._wanted("refine", 1):
-            number = int(self._random.integers(1, 3)) if self._random.random() < _CHROMA_WORTH else 0
-            forms: dict[Preset, set[int]] = {"medium": {0}, "slow": {0, number}}
-            for preset, numbers in forms.items():
-                matched = match_pictures(moved, preset, 1)
-                for plane in numbers:
-                    self._keep(f"refine_{preset}", plane, refinement_candidates(moved, matched, plane), moved.qp)
+        if self._refining and moved.history and self._wanted("refine", 1):
+            matches = match_history(moved, 1)
+            for number in (0, int(self._random.integers(1, 3)))[: 1 + (self._random.random() < _CHROMA_WORTH)]:
+                self._keep("refine", number, refinement_candidates(moved, matches, number), moved.qp)
 
     def joined_symbols(self) -> Mapping[str, tuple[Features, Symbols]]:
         """Each symbol model's contexts and symbols, in the order coded."""

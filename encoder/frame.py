@@ -29,8 +29,9 @@ CHROMA_OFFSET = -4
 PRECISION = 2
 VARIATION = 0.6
 """The spread of a frame's ideal QPs above which they are sent."""
-PREDICTION_PRICE = 2.0
-"""A bit spent on the prediction must save this much more error, since the residual would mend some of it anyway."""
+PREDICTION_PRICE, PREDICTION_KNEE = 1.3, 2.0
+"""A bit spent on the prediction must save this much more error, since the residual would mend some of it anyway. It
+mends most of a squared error that is worth more bits than the second."""
 
 
 def multiplier(qp: NDArray[np.float64] | float) -> NDArray[np.float64]:
@@ -45,13 +46,16 @@ class Decisions(Choices):
         self._geometry, self._effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
         self._motion = MotionSearch(self._effort, toolkit.threads)
         self._residual = ResidualSearch(self._effort, toolkit.threads, not toolkit.parameters.predictor_only)
+        self._newest = 0
 
     def begin(self, plan: FramePlan, qp: float) -> None:
         """Turns to a frame. `qp` is the user's, or the rate control's."""
         self.plan, self._qps = plan, np.clip(qp + plan.offsets, MIN_QP, MAX_QP)
         roots = pool(self._qps, MAX_SIZE // CELL, MAX_SIZE // CELL)
         effort, varying = self._effort, bool(roots.std() > VARIATION)
-        tools = (plan.layer <= deepest for deepest in (effort.refined, effort.corrected, effort.filtered))
+        history = effort.between[plan.layer - 1] if plan.index < self._newest else effort.history
+        tools = history if plan.index else 0, plan.layer <= effort.corrected, plan.layer <= effort.filtered
+        self._newest = max(self._newest, plan.index)
         self._header = FrameHeader(plan.layer, round(float(roots.mean())), CHROMA_OFFSET, varying, PRECISION, *tools)
 
     def header(self) -> FrameHeader:
@@ -68,8 +72,9 @@ class Decisions(Choices):
         return self._motion.run(source, predicted, planes, hints, context, multipliers, self.plan.layer)
 
     def weights(self, number: int, terms: Terms, last: Weights, final: bool) -> Weights:
-        price = float(multiplier(self._header.plane_qp(number))) * (1 if final else PREDICTION_PRICE)
-        return fit_weights(terms, self.plan.target[number], last, price)
+        price = float(multiplier(self._header.plane_qp(number)))
+        price, knee = (price, np.inf) if final else (PREDICTION_PRICE * price, PREDICTION_KNEE * price)
+        return fit_weights(terms, self.plan.target[number], last, price, knee)
 
     def residual(self, number: int, context: PlaneContext) -> Residual:
         down, across = self._geometry.subsampling[number]

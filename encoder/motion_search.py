@@ -88,6 +88,8 @@ def _search_root(search: _Search, first_row: int, first_column: int) -> None:
             for field in range(MOTION_FIELDS):
                 fill_node(tree[field], row, column, level, leaf[field])
             for part in range(4):
+                for y in range(row, row + size):
+                    search.chosen.differences[part, y, column : column + size] = 0
                 search.chosen.differences[part, row, column] = leaf[MOTION_FIELDS + part]
             resolve_leaf(search.chosen, search.context, search.field, row, column, level)
         elif row + size <= rows and column + size <= columns:
@@ -116,7 +118,8 @@ def _search_root(search: _Search, first_row: int, first_column: int) -> None:
             if cost > 2 * effort.patience:
                 cost = try_new(trial, own, len(hints), cost)
             cost = try_predictor(trial, search.predicted, cost) + (bits[LEVEL, 0] if level else 0)
-            split_cost = NEVER if cost < effort.patience * (2 + size) else bits[LEVEL, 1]
+            settled = cost < effort.patience * (2 + size) or level <= effort.smallest_motion
+            split_cost = NEVER if settled else bits[LEVEL, 1]
         step = next_step(step, walk, cost, split_cost, rows, columns)
 
 

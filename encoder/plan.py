@@ -21,10 +21,10 @@ class FramePlan:
 
 def pool(values: NDArray[np.float64], down: int, across: int) -> NDArray[np.float64]:
     """The means of tiles of a map. Those at the far edges may be smaller."""
-    rows, columns = np.arange(0, values.shape[0], down), np.arange(0, values.shape[1], across)
-    sums: NDArray[np.float64] = np.add.reduceat(np.add.reduceat(values, rows, axis=0), columns, axis=1)
-    sums /= np.outer(np.diff(rows, append=values.shape[0]), np.diff(columns, append=values.shape[1]))
-    return sums
+    for tile in (down, across):
+        starts = np.arange(0, len(values), tile)
+        values = np.add.reduceat(values, starts).T / np.minimum(len(values) - starts, tile)
+    return np.ascontiguousarray(values)
 
 
 def coding_order(first: int, last: int) -> list[tuple[int, int, int | None, int | None]]:

@@ -53,6 +53,8 @@ def count_tree(counts: Counts, tree: Fields, sent: Callable[[NDArray[np.int8]], 
     for level, leaves in enumerate(np.bincount(values[LEVEL], minlength=ROOT_LEVEL + 1)):
         counts[LEVEL, level, :2] = leaves, nodes / 4
         nodes = leaves + nodes / 4
+    _, levels, symbols = counts.shape
     for field, mask in sent(values).items():
-        np.add.at(counts[field], (values[LEVEL, mask], np.minimum(values[field, mask], counts.shape[2] - 1)), 1)
+        places = values[LEVEL] * np.intp(symbols) + np.minimum(values[field], symbols - 1)
+        counts[field] += np.bincount(places, mask, levels * symbols).reshape(levels, symbols)
     return counts

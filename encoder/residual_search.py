@@ -26,6 +26,8 @@ from lfpcodec.encoder.wavefront import run_wavefront
 _TILE = 2 * ROOT
 _LEAST_SHARED = 40_000
 """A plane with fewer samples is searched faster by one thread."""
+_SPLIT_BITS, _WHOLE_BIAS = 6.0, 1.02
+"""What a split is taken to cost, and what quarters are taken to gain from further splits and from skipping."""
 _KINDS = len(KINDS)
 _SAVED_AREA = 2 * (ROOT_LEVEL + 1) * MAX_AREA
 _SAVED_FIELDS = (ROOT_LEVEL + 1) * OFFSET
@@ -130,10 +132,27 @@ def _try_leaf(search: _Search, node: _Node, row: int, column: int) -> float:
     return best
 
 
+@subroutine
+def _should_split(search: _Search, row: int, column: int, level: int, multiplier: float) -> bool:
+    """Whether the inter residual's four quarters look cheaper to code than all of it."""
+    block, prediction, saving = scratch(MAX_AREA, np.int32), scratch(MAX_AREA, np.int32), -_SPLIT_BITS
+    for part in range(5):
+        own = level - (part > 0)
+        size, area, quarter = UNIT << own, 16 << 2 * own, max(part - 1, 0)
+        top, left = UNIT * row + (quarter >> 1) * size, UNIT * column + (quarter & 1) * size
+        read_block(search.source, top, left, size, block)
+        read_block(search.prediction, top, left, size, prediction)
+        if subtract(block, prediction, block, area) < multiplier * search.effort.patience and part == 0:
+            return False
+        transform(block, block, own, 0, 0)
+        saving += spectrum_cost(block, area, multiplier) * (-1 if part else _WHOLE_BIAS)
+    return saving > 0
+
+
 @direct
 @kernel
 def _search_tile(search: _Search, first_row: int, first_column: int) -> None:
-    tree, bits = search.chosen.tree, search.tree_bits
+    tree, bits, hasty = search.chosen.tree, search.tree_bits, search.effort.hasty and search.inter
     _, rows, columns = tree.shape
     walk, target = scratch(WALK_LENGTH, np.float64), scratch(MAX_AREA, np.int32)
     saved, saved_fields = scratch(_SAVED_AREA, np.int32), scratch(_SAVED_FIELDS, np.int32)
@@ -145,7 +164,7 @@ def _search_tile(search: _Search, first_row: int, first_column: int) -> None:
             _, row, column, level = step
             prediction, levels = saved[2 * level * MAX_AREA :], saved[(2 * level + 1) * MAX_AREA :]
             node = _Node(level, spacing(qp), multiplier, target, prediction, levels, saved_fields[level * OFFSET :])
-            cost, split_cost = NEVER, 0.0
+            cost, split_cost, inside = NEVER, 0.0, row + (1 << level) <= rows and column + (1 << level) <= columns
             if step.action == KEEP:
                 node.fields[LEVEL] = level
                 for field in range(OFFSET):
@@ -154,10 +173,13 @@ def _search_tile(search: _Search, first_row: int, first_column: int) -> None:
                     write_block(search.chosen.levels, UNIT * row, UNIT * column, UNIT << level, levels)
                     add_residual(prediction, levels, level, node.fields[KIND], qp)
                 write_block(search.decoded, UNIT * row, UNIT * column, UNIT << level, prediction)
-            elif row + (1 << level) <= rows and column + (1 << level) <= columns:
+            elif hasty and inside and level and _should_split(search, row, column, level, multiplier):
+                split_cost = bits[LEVEL, level, 1]
+            elif inside:
                 cost = _try_leaf(search, node, row, column) + (bits[LEVEL, level, 0] if level else 0)
                 plain = not node.fields[CODED] and node.fields[MODE] == INTER
                 settled = cost < search.effort.patience * (1 + plain * (1 << level))
+                settled |= hasty
                 split_cost = NEVER if settled else bits[LEVEL, level, 1]
             step = next_step(step, walk, cost, split_cost, rows, columns)
 
@@ -199,8 +221,18 @@ class ResidualSearch:
         tiles = -(-rows // ROOT), -(-columns // _TILE)
         threads = self._threads if source.size > _LEAST_SHARED else 1
         run_wavefront(*tiles, threads, lambda row, column: _search_tile(search, row * ROOT, column * _TILE))
+        self._tidy(chosen)
         self._learn(kind, chosen)
         return chosen
+
+    @staticmethod
+    def _tidy(chosen: Residual) -> None:
+        """Clears what the syntax doesn't carry: the levels of blocks that lost their trial, and idle roots' QPs."""
+        coded = chosen.tree[CODED]
+        rows, columns = coded.shape
+        chosen.levels.reshape(rows, UNIT, -1)[:] *= coded.repeat(UNIT, axis=1)[:, None]
+        busy = np.maximum.reduceat(np.maximum.reduceat(coded, range(0, rows, ROOT)), range(0, columns, ROOT), axis=1)
+        chosen.tree[OFFSET] *= busy.repeat(ROOT, axis=0).repeat(ROOT, axis=1)[:rows, :columns]
 
     def _learn(self, kind: tuple[int, bool], chosen: Residual) -> None:
         def sent(values: NDArray[np.int8]) -> dict[int, NDArray[np.bool_]]:

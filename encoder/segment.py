@@ -54,7 +54,7 @@ class LossySegment:
         first_qp = qp.choose(0) if isinstance(qp, RateControl) else qp
         self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, first_qp)
         self._sources: dict[int, Samples] = {}
-        self._newest = 0
+        self._newest, self._threads = 0, toolkit.threads
 
     def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]:
         """Takes the next frame in display order, and gives any that are ready, in coding order."""
@@ -72,7 +72,7 @@ class LossySegment:
         yield from self.flush()
 
     def _code(self, plan: FramePlan) -> CodedFrame:
-        writer, self._newest = RangeWriter(), max(self._newest, plan.index)
+        writer, self._newest = RangeWriter(self._threads), max(self._newest, plan.index)
         if self._rate:
             self._planner.qp = self._rate.choose(plan.index)
         self.decisions.begin(plan, self._planner.qp)

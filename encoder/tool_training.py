@@ -9,14 +9,15 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from lfpcodec.coding import loop_filter
 from lfpcodec.coding.parameters import FILTER, SYNTAX, CodingParameters, Preset
 from lfpcodec.coding.picture import Samples
-from lfpcodec.coding.syntax_models import SHAPES
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.encoder.examples import Examples
 from lfpcodec.files import create_output
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import MODELS
+from lfpcodec.predictors import flow_refinement
 from lfpcodec.predictors.flow import FlowPredictor
 from lfpcodec.predictors.previous import PreviousPredictor
 from lfpcodec.training.enhancers import enhancer, train_enhancer
@@ -42,12 +43,15 @@ ENHANCERS = {
     "fast": _Enhancer(FILTER, "filter", 16, 0, 0.3),
     "medium": _Enhancer(FILTER, "filter", 32, 1, 1),
     "slow": _Enhancer(FILTER, "filter", 48, 3, 1),
-    "refine_medium": _Enhancer(FLOW, "refine_medium", 32, 1, 1),
-    "refine_slow": _Enhancer(FLOW, "refine_slow", 48, 3, 1),
+    "refine_medium": _Enhancer(FLOW, "refine", 32, 1, 1),
+    "refine_slow": _Enhancer(FLOW, "refine", 48, 3, 1),
 }
 
-_WEIGHED = {FILTER: (3, 8, 9, 10, 11), FLOW: (1, 2, 3, 4, 5, 6, 10, 11, 12)}
+_HYPOTHESES = {FILTER: loop_filter.HYPOTHESES, FLOW: flow_refinement.HYPOTHESES}
+_WEIGHED = {FILTER: (3, 8, 9, 10, 11), FLOW: (1, 2, 3, 4, 7, 10, 13)}
 """The hypotheses that are also terms of a weighted correction."""
+_KNEES = {FILTER: 100.0, FLOW: 0.8}
+"""In squared spacings. The filter's errors are final, and a prediction's may yet be coded."""
 _PRESETS: tuple[Preset, ...] = ("fast", "medium", "medium", "medium", "medium", "medium", "slow")
 _SYMBOL_STEPS = {"coefficient": 7.5, "qp_offset": 0.125, "remainder": 0.25, "reference": 0.25}
 _INERTIA, _DAMPING = {"coefficient": 1024, "vector_length": 1024}, 6
@@ -68,11 +72,11 @@ def collect(clips: Iterable[Sequence[Samples]], folder: Path, seed: int) -> Exam
 
 
 def train_syntax(examples: Examples, folder: Path, steps: int, log: Log) -> None:
-    """Trains every symbol model afresh."""
+    """Goes on training every symbol model."""
     tables = dict(_load(folder, SYNTAX).tables)
     for name, (features, symbols) in examples.joined_symbols().items():
         own_steps = max(int(steps * _SYMBOL_STEPS.get(name, 0.625)), 50)
-        network = train_symbols(features, symbols, SHAPES[name][1], own_steps, _prefixed(name, log))
+        network = train_symbols(name, tables, features, symbols, own_steps, _prefixed(name, log))
         tables |= network.tables(name, _INERTIA.get(name, 400), _DAMPING)
     Model.build(tables=tables).save(folder / f"{SYNTAX}.lfpm")
 
@@ -82,11 +86,16 @@ def train_network(name: str, examples: Examples, folder: Path, steps: int, log: 
     plan, weights = ENHANCERS[name], safetensors.torch.load_file(_latest(folder, WEIGHTS))
     planes = examples.planes[plan.examples]
     torch.manual_seed(0)
-    network = enhancer(planes[0].features.shape[2], len(planes[0].differences), plan.width, plan.blocks)
+    network = enhancer(planes[0].features.shape[2], _HYPOTHESES[plan.model], plan.width, plan.blocks)
     named = nn.ModuleDict({name: network})
     named.load_state_dict(weights, strict=False)
     quantised = train_enhancer(
-        network, planes, _WEIGHED[plan.model], max(int(steps * plan.share), 10), _prefixed(name, log)
+        network,
+        planes,
+        _WEIGHED[plan.model],
+        _KNEES[plan.model],
+        max(int(steps * plan.share), 10),
+        _prefixed(name, log),
     )
     _save_weights(folder / WEIGHTS, weights | named.state_dict())
     model = _load(folder, plan.model)

@@ -21,8 +21,13 @@ from lfpcodec.coding.simd import fill_floats8, floats8, store, total
 
 
 @kernel
-def _correlate(terms: Terms, source: Plane, step: int, lines: NDArray[np.float32], sums: NDArray[np.float64]) -> None:
-    """The lower triangle of the products of the terms and, last, of the error, over every `step`-th row."""
+def _correlate(
+    terms: Terms, source: Plane, step: int, knee: float, lines: NDArray[np.float32], sums: NDArray[np.float64]
+) -> None:
+    """The lower triangle of the products of the terms and, last, of the error, over every `step`-th row.
+
+    A run of samples counts for less as its mean squared error passes `knee`.
+    """
     columns, count, stride = terms.columns, len(lines) - 1, lines.shape[1]
     for row in range(0, terms.rows, step):
         start = (row + MARGIN) * terms.planes.shape[2] + MARGIN
@@ -30,8 +35,13 @@ def _correlate(terms: Terms, source: Plane, step: int, lines: NDArray[np.float32
             for column in range(0, columns, 16):
                 store(lines, term * stride + column, term_at(terms.planes, term, start + column))
         for column in range(0, columns, 4):
-            error = load4(source, row * columns + column) - load4(terms.planes, start + column)
-            store(lines, count * stride + column, error)
+            miss = load4(source, row * columns + column) - load4(terms.planes, start + column)
+            store(lines, count * stride + column, miss)
+        for column in range(0, columns - 7, 8):
+            error = floats8(lines, count * stride + column)
+            scale = 1 / np.sqrt(1 + total(error * error) / (8 * knee))
+            for at in range(column, lines.size, stride):
+                store(lines, at, floats8(lines, at) * scale)
         for first in range(count + 1):
             for second in range(first + 1):
                 products = fill_floats8(0)
@@ -40,12 +50,15 @@ def _correlate(terms: Terms, source: Plane, step: int, lines: NDArray[np.float32
                 sums[first, second] += total(products)
 
 
-def fit_weights(terms: Terms, source: Plane, last: Weights, multiplier: float) -> Weights:
-    """The cheapest of the last weights, the defaults and new ones. A bit is worth `multiplier` of squared error."""
+def fit_weights(terms: Terms, source: Plane, last: Weights, multiplier: float, knee: float) -> Weights:
+    """The cheapest of the last weights, the defaults and new ones.
+
+    A bit is worth `multiplier` of squared error, and errors above `knee` count for less than their square.
+    """
     count = len(last)
     default, unit = DEFAULT_WEIGHTS[:count], 1 << COARSENESS[:count]
     sums, step = np.zeros((count + 1, count + 1)), 1 if source.size < 40_000 else 3
-    _correlate(terms, source, step, np.empty((count + 1, terms.columns + 16), np.float32), sums)
+    _correlate(terms, source, step, knee, np.empty((count + 1, terms.columns + 16), np.float32), sums)
     sums = (sums + np.tril(sums, -1).T) * (step / multiplier)
     gram, cross = sums[:-1, :-1] / (1 << 2 * WEIGHT_BITS), sums[:-1, -1] / (1 << WEIGHT_BITS)
 

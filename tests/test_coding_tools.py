@@ -57,13 +57,13 @@ def test_the_range_coder_returns_what_it_was_given_in_about_its_information(seed
 
 
 def test_headers_come_back_and_repeats_are_nearly_free():
-    headers = [FrameHeader(0, MIN_QP, -12), FrameHeader(5, MAX_QP, 12, True, 4, False, True, False)]
+    headers = [FrameHeader(0, MIN_QP, -12), FrameHeader(5, MAX_QP, 12, True, 4, 7, True, False)]
     headers += [FrameHeader(1, 30, -4)] * 200
     writer, habits = RangeWriter(), Habits()
     for index, header in enumerate(headers):
-        code_header(writer, habits, index, header)
+        code_header(habits, index, writer, header)
     reader, habits = RangeReader(payload := writer.finish()), Habits()
-    assert [code_header(reader, habits, index, FrameHeader()) for index in range(len(headers))] == headers
+    assert [code_header(habits, index, reader, FrameHeader()) for index in range(len(headers))] == headers
     assert len(payload) < 40
 
 
@@ -121,8 +121,8 @@ def test_any_levels_come_back(seed):
     magnitudes = np.minimum(random.pareto(0.6, (32, 64)), 16000).astype(np.int16)
     chosen.levels[:] = magnitudes * random.choice([-1, 1], (32, 64))
     writer, tables = RangeWriter(), shipped_model(SYNTAX).tables
-    code_residual(writer, start_models(tables, None), context, chosen)
-    read = code_residual(RangeReader(writer.finish()), start_models(tables, None), context, Residual.empty((32, 64)))
+    code_residual(start_models(tables, None), context, writer, chosen)
+    read = code_residual(start_models(tables, None), context, RangeReader(writer.finish()), Residual.empty((32, 64)))
     assert np.array_equal(read.levels, chosen.levels) and np.array_equal(read.tree, chosen.tree)
 
 
@@ -189,19 +189,19 @@ def test_fitted_weights_find_a_mixture_and_a_fade():
     plane, other = texture((64, 64)), texture((64, 64), 1)
     source = (0.875 * plane + 0.25 * (other - plane) + 256).astype(np.int16)
     terms = gather_terms(plane, [other - plane])
-    weights = fit_weights(terms, source, DEFAULT_WEIGHTS[: OWN_TERMS + 1], 1000.0)
+    weights = fit_weights(terms, source, DEFAULT_WEIGHTS[: OWN_TERMS + 1], 1000.0, np.inf)
     assert weights[OWN_TERMS] == 16
     assert np.abs(correct(terms, weights) - source).max() < 4
 
 
 def test_references_are_the_nearest_on_each_side_and_stay_few():
     buffer, coded = ReferenceBuffer(), [0]
-    buffer.add(Reference(0, 0, (), None, None))
+    buffer.add(Reference(0, 0, 27, (), None, None))
     for first in range(0, 320, 16):
         for index, layer, before, after in coding_order(first, first + 16):
             nearest = [frame.index for frame in buffer.select(index, layer)]
             assert nearest[:2] == [before, after] if after else nearest[0] == before
-            buffer.add(Reference(index, layer, (), None, None))
+            buffer.add(Reference(index, layer, 27, (), None, None))
             coded.append(index)
             assert len(buffer._frames) <= 10
     assert sorted(coded) == list(range(321))

@@ -7,6 +7,7 @@ from scipy import ndimage
 from lfpcodec import Frame, VideoFormat, create_video
 from lfpcodec.coding.range_coder import RangeWriter
 from lfpcodec.coding.symbol_model import SymbolModel
+from lfpcodec.coding.syntax_models import SHAPES
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model
 
@@ -17,12 +18,15 @@ def test_a_trained_symbol_model_reaches_the_entropy_in_integers():
     from lfpcodec.training.symbols import train_symbols
 
     random = np.random.default_rng(0)
-    features = random.integers(0, 8, (20_000, 3), np.uint8)
-    symbols = ((features[:, 0] > 3) + 2 * (random.random(20_000) < 0.5)).astype(np.int32)
-    tables = train_symbols(features, symbols, 5, 150, lambda _: None).tables("test", 1024, 6)
-    writer = RangeWriter()
-    SymbolModel("test", 3, 5, tables, None).code(writer, features, symbols)
+    features = random.integers(0, 8, (20_000, SHAPES["share"][0]), np.uint8)
+    symbols = ((features[:, 0] > 3) + (random.random(20_000) < 0.5)).astype(np.int32)
+    network = train_symbols("share", {}, features, symbols, 150, lambda _: None)
+    tables, writer = network.tables("share", 1024, 6), RangeWriter()
+    SymbolModel("share", *SHAPES["share"], tables, None).code(writer, features, symbols)
     assert writer.bits / len(symbols) == pytest.approx(1, abs=0.03)
+    network.start_from("share", tables)
+    network.free.data.zero_()
+    assert all(np.array_equal(table, tables[name]) for name, table in network.tables("share", 1024, 6).items())
 
 
 def test_a_round_writes_models_of_the_shipped_shapes(cli, here):

@@ -16,9 +16,9 @@ from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.quadtree import MEASURES
 from lfpcodec.coding.quantiser import MIN_QP, NEXT_STATE, SCANS, coded_length, spacing
-from lfpcodec.coding.range_coder import RangeCoder, Symbols, bit_lengths
-from lfpcodec.coding.simd import absolute, fill8, load8, minimum, scratch, store, total
-from lfpcodec.coding.symbol_model import Features, SymbolModel, log_category
+from lfpcodec.coding.range_coder import Counts, RangeCoder, Symbols, bit_lengths
+from lfpcodec.coding.simd import absolute, fill8, flatten, load8, minimum, scratch, store, total
+from lfpcodec.coding.symbol_model import BATCH, Features, Network, SymbolModel, learn, log_categories, predict
 from lfpcodec.coding.transform import transform
 
 ESCAPE = 10
@@ -35,24 +35,36 @@ BLOCK = np.dtype(
     + [(name, np.int32) for name in ("origin", "length", "state", "run", "nonzero", "energy")]
     + [("neighbours", np.int32, 4)]
 )
-"""A coded block, and the progress of its coding. `origin` is where its first coefficient lies in `_Work.maps`,
+"""A coded block, and the progress of its coding. `origin` is where its first coefficient lies in `_Work.tokens`,
 and `state` is the trellis's, or -1 once the block has ended."""
 
 _MARGIN = 3
 _NEAR = np.array([[0] * 8, [0, 0, 1, 2, 1, 0, 0, 0], [0, 1, 2, 4, 2, 0, 0, 0], [0, 2, 4, 0, 0, 0, 0, 0]], np.int32)
 _FAR = np.array([[1] * 7 + [0], [1] * 6 + [0] * 2, [1] * 5 + [0] * 3, [1] * 3 + [0] * 5], np.int32)
+_NEAR_AND_FAR = _NEAR + (_FAR << 16)
+_BATCH_SIZES = 16 * BATCH
+_ROOM = 4 * BATCH
+"""How many symbols a writer may run ahead of its range coder."""
+
+_POSITION, _SLOT, _ACTIVE, _KEPT, _WAITING, _ESCAPES = range(6)
+"""A plane's progress: the pass, its next slot, its slots, those that go on, the symbols of the last batch that are yet
+to be taken in, and the escapes so far."""
+
 _BLUR = np.array([0, 1, 2, 3, 2, 1, 0, 0], np.int32)
+_EVEN_BYTES = 0x00FF00FF
 
 
 class _Work(NamedTuple):
     blocks: NDArray[np.void]  # BLOCK; the last is a dummy that stands for no neighbour
+    progress: NDArray[np.int32]
     active: NDArray[np.int32]  # the blocks that have not ended
-    maps: NDArray[np.uint8]  # [1 + MEASURES, size]: tokens, then the guides' spectra, with zeros round each block
-    features: Features  # of this pass
-    symbols: Symbols  # the encoder's, of this pass
-    chosen: Levels
-    magnitudes: Levels
-    escapes: NDArray[np.int32]  # their count, then their flat positions in the plane
+    tokens: NDArray[np.uint8]  # flat, with zeros round each block
+    spectra: NDArray[np.int32]  # as `tokens`, with a byte for each guide from the lowest up
+    levels: Levels  # the encoder's; a decoder's start as zeros, and get the tokens
+    features: Features
+    symbols: Symbols
+    counts: Counts
+    escapes: NDArray[np.int32]  # their flat positions in the plane
     escape_features: Features
 
 
@@ -63,106 +75,128 @@ def to_token(magnitude: int) -> int:
 
 
 @kernel
-def _prepare(work: _Work, guides: tuple[Plane, ...], owners: NDArray[np.int32], frame: NDArray[np.uint8]) -> None:
+def _prepare(work: _Work, guides: tuple[Plane, ...], owners: NDArray[np.int32]) -> None:
     """Finds each block's neighbours and length, and the guides' spectra in quarters of its quantiser spacing."""
-    square, count = scratch(MAX_AREA, np.int32), len(work.active)
+    square, packed, count = scratch(MAX_AREA, np.int32), scratch(MAX_AREA, np.int32), len(work.active)
     for index in range(count):
         block = work.blocks[index]
         size = UNIT << block.level
         for y in range(block.top // UNIT, (block.top + size) // UNIT):
             for x in range(block.left // UNIT, (block.left + size) // UNIT):
                 owners[y + 1, x + 1] = index
-        read_block(work.chosen, block.top, block.left, size, square)
+        read_block(work.levels, block.top, block.left, size, square)
         block.length = coded_length(square, block.level)
         scale = (1 << 14) // spacing(block.qp) + 1
         for guide in range(MEASURES):
             read_block(guides[guide], block.top, block.left, size, square)
             transform(square, square, block.level, block.kind, 0)
-            for row in range(size):
-                for column in range(0, size, 4):
-                    magnitude = minimum(absolute(load4(square, row * size + column)), 1 << 18) * scale >> 12
-                    store(work.maps[guide + 1], block.origin + row * (size + _MARGIN) + column, minimum(magnitude, 255))
+            for at in range(0, size * size, 8):
+                magnitudes = minimum(minimum(absolute(load8(square, at)), 1 << 18) * scale >> 12, 255)
+                store(packed, at, load8(packed, at) | magnitudes << 8 * guide if guide else magnitudes)
+        for row in range(size):
+            for column in range(0, size, 4):
+                store(work.spectra, block.origin + row * (size + _MARGIN) + column, load4(packed, row * size + column))
     for index in range(count):
         block = work.blocks[index]
         y, x, cells = block.top // UNIT + 1, block.left // UNIT + 1, 1 << block.level
         block.neighbours[0], block.neighbours[1] = owners[y + cells // 2, x - 1], owners[y - 1, x + cells // 2]
         block.neighbours[2], block.neighbours[3] = owners[y + cells // 2, x + cells], owners[y + cells, x + cells // 2]
-        work.features[index, 0], work.features[index, 1] = frame[1], frame[2]
 
 
 @subroutine
-def _absorb(work: _Work, symbols: Symbols, position: int) -> int:
-    """Takes in one pass's symbols, and returns how many blocks go on."""
-    count = 0
-    for slot in range(len(symbols)):
-        index, token = work.active[slot], (symbols[slot] + 1) >> 1
-        block = work.blocks[index]
-        block.state, block.run = NEXT_STATE[block.state, token & 1], 0 if token else block.run + 1
-        if token:
-            size, at = UNIT << block.level, SCANS[block.level, position]
-            row, column = at >> (block.level + 2), at & (size - 1)
-            work.maps[0, block.origin + row * (size + _MARGIN) + column] = token
-            work.magnitudes[block.top + row, block.left + column] = token
-            block.nonzero, block.energy = block.nonzero + 1, block.energy + token
-            if token >= ESCAPE:
-                for feature in range(FEATURES):
-                    work.escape_features[work.escapes[0], feature] = work.features[slot, feature]
-                work.escapes[0] += 1
-                work.escapes[work.escapes[0]] = (block.top + row) * work.chosen.shape[1] + block.left + column
-        if (token == 0 or symbols[slot] & 1) and position + 1 < 16 << 2 * block.level:
-            work.active[count] = index
-            count += 1
-        else:
-            block.state = -1
-    return count
+def _absorb(work: _Work, first: int, count: int, writes: bool) -> None:
+    """Takes in a batch's symbols, which start at row `first`."""
+    progress, columns = work.progress, work.levels.shape[1]
+    position, kept, start = progress[_POSITION], progress[_KEPT], progress[_SLOT]
+    for slot in range(count):
+        index, symbol = work.active[np.uint64(start + slot)], work.symbols[np.uint64(first + slot)]
+        block, token = work.blocks[np.uint64(index)], (symbol + 1) >> 1
+        size, at = UNIT << block.level, SCANS[np.uint64(block.level), np.uint64(position)]
+        row, column = at >> (block.level + 2), at & (size - 1)
+        place = (block.top + row) * columns + block.left + column
+        work.tokens[np.uint64(block.origin + row * (size + _MARGIN) + column)] = token
+        if not writes:
+            flatten(work.levels)[np.uint64(place)] = token
+        block.run = (block.run + 1) * (token == 0)
+        block.nonzero, block.energy = block.nonzero + (token > 0), block.energy + token
+        if token >= ESCAPE:
+            for feature in range(FEATURES):
+                work.escape_features[progress[_ESCAPES], feature] = work.features[first + slot, feature]
+            work.escapes[progress[_ESCAPES]] = place
+            progress[_ESCAPES] += 1
+        goes_on = ((token == 0) | (symbol & 1)) & (position + 1 < size * size)
+        block.state = NEXT_STATE[np.uint64(block.state), np.uint64(token & 1)] | (goes_on - 1)
+        work.active[np.uint64(kept)] = index
+        kept += goes_on
+    progress[_SLOT], progress[_KEPT] = start + count, kept
+    if start + count == progress[_ACTIVE]:
+        progress[_POSITION], progress[_ACTIVE], progress[_SLOT], progress[_KEPT] = position + 1, kept, 0, 0
 
 
 @subroutine
-def _describe(work: _Work, slot: int, position: int) -> None:
-    """The context of one block's next coefficient, and the encoder's symbol for it."""
-    block, out, tokens = work.blocks[work.active[slot]], work.features[slot], work.maps[0]
-    level = block.level
-    size, at = UNIT << level, SCANS[level, position]
-    row, column, stride = at >> (level + 2), at & (size - 1), size + _MARGIN
-    at = block.origin + row * stride + column
-    out[2], out[3], out[4] = 2 * level + (block.mode > 0) + 8 * (block.state & 1), block.state, block.mode
-    out[5], out[6] = block.kind + 6 * min(level, 2) + 18 * (block.mode > 0), (block.qp - MIN_QP) // 3
-    out[7], out[8], out[9] = row << 3 >> level, column << 3 >> level, log_category(position)
-    out[10], out[11] = tokens[at - 1] if column else TOKENS, tokens[at - stride] if row else TOKENS
-    out[12], out[13] = tokens[at - stride - 1], tokens[at + stride - 1]
-    near = far = fill8(0)
-    for line in range(4):
-        values = load8(tokens, at + (line - 3) * stride - 3)
-        near += values * load8(_NEAR, 8 * line)
-        far += values * load8(_FAR, 8 * line)
-    out[14], out[15] = log_category(total(near)), log_category(total(far))
-    out[16], out[17], out[18] = log_category(block.run), log_category(block.nonzero), log_category(block.energy)
-    for guide in range(MEASURES):
-        spectrum = work.maps[guide + 1]
-        lines = load8(spectrum, at - stride - 3) + load8(spectrum, at - 3) + load8(spectrum, at + stride - 3)
-        out[22 + 2 * guide], out[23 + 2 * guide] = (
-            log_category(spectrum[at]),
-            log_category(total(lines * load8(_BLUR, 0)) >> 1),
-        )
-    energy = alive = coded = 0
-    for side in range(4):
-        other = work.blocks[block.neighbours[side]]
-        energy += other.energy
-        coded += other.origin > 0
-        alive += other.origin > 0 and other.state >= 0
-    out[19], out[20] = log_category(energy), 5 * coded + alive
-    out[21] = tokens[at - 2] + tokens[at - 2 * stride]
-    token = to_token(abs(work.chosen[block.top + row, block.left + column]))
-    work.symbols[slot] = max(2 * token - (position + 1 < block.length), 0)
+def _describe(work: _Work, first: int, count: int) -> None:
+    """The contexts of a batch's coefficients, and the encoder's symbols for them, from row `first` on."""
+    position, tokens, spectra = work.progress[_POSITION], work.tokens, work.spectra
+    sizes = scratch(_BATCH_SIZES, np.int32)
+    for slot in range(count):
+        block = work.blocks[np.uint64(work.active[np.uint64(work.progress[_SLOT] + slot)])]
+        level, intra, out = block.level, block.mode > 0, work.features[np.uint64(first + slot)]
+        size, at = UNIT << level, SCANS[np.uint64(level), np.uint64(position)]
+        row, column, stride = at >> (level + 2), at & (size - 1), size + _MARGIN
+        at = block.origin + row * stride + column
+        out[2], out[3], out[4] = 2 * level + intra + 8 * (block.state & 1), block.state, block.mode
+        out[5], out[6] = block.kind + 6 * min(level, 2) + 18 * intra, (block.qp - MIN_QP) // 3
+        out[7], out[8] = row << 3 >> level, column << 3 >> level
+        out[9] = tokens[np.uint64(at - 1)] + TOKENS * (column == 0)
+        out[10] = tokens[np.uint64(at - stride)] + TOKENS * (row == 0)
+        out[11], out[12] = tokens[np.uint64(at - stride - 1)], tokens[np.uint64(at + stride - 1)]
+        out[13] = tokens[np.uint64(at - 2)] + tokens[np.uint64(at - 2 * stride)]
+        around = even = odd = fill8(0)
+        for line in range(4):
+            around += load8(tokens, at + (line - 3) * stride - 3) * load8(_NEAR_AND_FAR, 8 * line)
+        for line in range(-1, 2):
+            values = load8(spectra, at + line * stride - 3)
+            even, odd = even + (values & _EVEN_BYTES), odd + (values >> 8 & _EVEN_BYTES)
+        energy = company = 0
+        for side in range(4):
+            other = work.blocks[np.uint64(block.neighbours[side])]
+            energy, company = energy + other.energy, company + (other.origin > 0) * (5 + (other.state >= 0))
+        out[14] = company
+        raw, near = sizes[np.uint64(16 * slot) :], total(around)
+        raw[0], raw[1], raw[2], raw[3] = position, near & 0xFFFF, near >> 16, energy
+        raw[4], raw[5], raw[6] = block.run, block.nonzero, block.energy
+        here, blurred = spectra[np.uint64(at)], (total(even * load8(_BLUR, 0)), total(odd * load8(_BLUR, 0)))
+        for guide in range(MEASURES):
+            raw[7 + 2 * guide] = here >> 8 * guide & 255
+            raw[8 + 2 * guide] = (blurred[guide & 1] >> 8 * (guide & 2) & 0xFFFF) >> 1
+        magnitude = abs(work.levels[np.uint64(block.top + row), np.uint64(block.left + column)])
+        work.symbols[np.uint64(first + slot)] = max(2 * to_token(magnitude) - (position + 1 < block.length), 0)
+    for slot in range(count):
+        row = (first + slot) * FEATURES
+        store(work.features, row + 15, log_categories(load8(sizes, 16 * slot)))
+        store(work.features, row + 22, log_categories(load8(sizes, 16 * slot + 7)))
 
 
 @direct
 @kernel
-def _next_pass(work: _Work, last_symbols: Symbols, position: int) -> int:
-    count = _absorb(work, last_symbols, position - 1) if position else len(work.active)
-    for slot in range(count):
-        _describe(work, slot, position)
-    return count
+def _advance(work: _Work, network: Network, rows: int, writes: bool) -> int:
+    """Takes in the last batch of the `rows` symbols just coded, and returns how many more are ready to code.
+
+    That is one batch for a reader. A writer knows its symbols, so it goes on while there is room.
+    """
+    progress, ready, going = work.progress, 0, True
+    while going:
+        waiting = progress[_WAITING] + 0
+        if waiting:
+            learn(network, work.symbols[rows - waiting : rows])
+            _absorb(work, rows - waiting, waiting, writes)
+        progress[_WAITING] = count = min(progress[_ACTIVE] - progress[_SLOT], BATCH)
+        if count:
+            _describe(work, ready, count)
+            predict(network, work.features[ready : ready + count], work.counts[ready:])
+        rows = ready = ready + count
+        going = count > 0 and writes and ready + BATCH <= _ROOM
+    return ready
 
 
 def code_coefficients(
@@ -175,12 +209,12 @@ def code_coefficients(
 ) -> Levels:
     """Codes the levels of `blocks`, whose last entry is a dummy, with the models for tokens and for remainders.
 
-    `guides` are planes whose spectra tell where coefficients are likely, and `frame` is as in `Surroundings`.
+    `chosen` is zero outside them. `guides` are planes whose spectra tell where coefficients are likely, and `frame` is as in `Surroundings`.
     """
     count = len(blocks) - 1
-    magnitudes = np.zeros_like(chosen)
+    levels = chosen if coder.writes else np.zeros_like(chosen)
     if not count:
-        return magnitudes
+        return levels
     sizes = UNIT << blocks["level"][:-1]
     strides = sizes + _MARGIN
     spans = (strides + 2) * strides
@@ -188,28 +222,30 @@ def code_coefficients(
     area = int(np.square(sizes).sum())
     work = _Work(
         blocks,
+        np.array([0, 0, count, 0, 0, 0], np.int32),
         np.arange(count, dtype=np.int32),
-        np.zeros((1 + MEASURES, spans.sum()), np.uint8),
-        np.empty((count, FEATURES), np.uint8),
-        np.empty(count, np.int32),
-        chosen,
-        magnitudes,
-        np.zeros(area + 1, np.int32),
+        np.zeros(spans.sum(), np.uint8),
+        np.zeros(spans.sum(), np.int32),
+        levels,
+        np.empty((_ROOM, FEATURES), np.uint8),
+        np.empty(_ROOM, np.int32),
+        np.empty((_ROOM + 8, ALPHABET)),
+        np.empty(area, np.int32),
         np.empty((area, FEATURES), np.uint8),
     )
-    _prepare(work, guides, np.full([side // UNIT + 2 for side in chosen.shape], count, np.int32), frame)
-    position, symbols = 0, work.symbols
-    while count := _next_pass(work, symbols, position):
-        symbols = models[0].code(coder, work.features[:count], work.symbols[:count])
-        position += 1
+    work.features[:, :2] = frame[1:]
+    _prepare(work, guides, np.full([side // UNIT + 2 for side in chosen.shape], count, np.int32))
+    rows, model, features, symbols, counts = 0, models[0], work.features, work.symbols, work.counts
+    while rows := _advance(work, model.network, rows, coder.writes):
+        symbols[:rows] = model.code_predicted(coder, features[:rows], symbols[:rows], counts[:rows])
 
-    levels, wanted = magnitudes.ravel(), chosen.ravel()
-    if escapes := work.escapes[0]:
-        places = work.escapes[1 : escapes + 1]
-        remainders = (np.abs(wanted[places]) - ESCAPE) >> 1
+    wanted, magnitudes = chosen.ravel(), np.abs(levels).ravel()
+    if escapes := work.progress[_ESCAPES]:
+        places = work.escapes[:escapes]
+        remainders = (magnitudes[places] - ESCAPE) >> 1
         lengths = models[1].code(coder, work.escape_features[:escapes], bit_lengths(remainders))
         top = 1 << lengths >> 1
-        levels[places] += 2 * (top + coder.raw(remainders - top, lengths - 1))
-    signed = np.flatnonzero(levels != 0)
-    levels[signed] *= 1 - 2 * coder.raw(wanted[signed] < 0, np.ones(len(signed), np.int32))
-    return magnitudes
+        magnitudes[places] = ESCAPE + (magnitudes[places] & 1) + 2 * (top + coder.raw(remainders - top, lengths - 1))
+    signed = np.flatnonzero(magnitudes != 0)
+    magnitudes[signed] *= 1 - 2 * coder.flags(wanted[signed] < 0).view(np.int8)
+    return magnitudes.reshape(chosen.shape)

@@ -28,9 +28,13 @@ class Compensated:
     predicted: Picture
     """The predictor's picture."""
     references: list[Reference]
+    """The frames that the motion refers to."""
+    history: list[Reference]
+    """Decoded frames that are worth comparing with, the most useful first. The encoder chooses how many."""
     geometry: Geometry
     tree: Fields
     motion: MotionField
+    index: int
     qp: int
     kind: int
     """1 + 2 * the frame's layer, plus 1 if it refers to a later frame."""
@@ -78,22 +82,16 @@ def _compensate_plane(
 
 
 def compensate_frame(
-    references: list[Reference],
-    predicted: Picture,
-    tree: Fields,
-    field: MotionField,
-    geometry: Geometry,
-    qp: int,
-    kind: int,
-) -> Compensated:
-    """Predicts every plane from the transmitted motion."""
+    references: list[Reference], predicted: Picture, tree: Fields, field: MotionField, geometry: Geometry
+) -> tuple[Picture, Picture, Plane]:
+    """The picture, spread and echo of `Compensated`."""
     planes = [
         _compensate_plane([frame.picture[number] for frame in references], predicted[number], tree, field, subsampling)
         for number, subsampling in enumerate(geometry.subsampling)
     ]
     picture, spread = zip(*planes, strict=True)
     older, _ = _compensate_plane([frame.prediction for frame in references], predicted[0], tree, field, (0, 0))
-    return Compensated(picture, spread, picture[0] - older, predicted, references, geometry, tree, field, qp, kind)
+    return picture, spread, picture[0] - older
 
 
 def as_tuple(references: list[Plane]) -> tuple[Plane, ...]:

@@ -95,7 +95,7 @@ def weight_bits(weights: Weights) -> float:
     return float((lengths + 24 - np.log2(_LENGTH_COUNTS[0, lengths])).sum())
 
 
-def code_weights(coder: RangeCoder, habits: Habits, context: Hashable, last: Weights, chosen: Weights) -> Weights:
+def code_weights(habits: Habits, context: Hashable, last: Weights, coder: RangeCoder, chosen: Weights) -> Weights:
     """Codes weights as the same as the `last` ones, as the defaults, or in full."""
     default, coarseness = DEFAULT_WEIGHTS[: len(last)], COARSENESS[: len(last)]
     way = 0 if np.array_equal(chosen, last) else 1 if np.array_equal(chosen, default) else 2

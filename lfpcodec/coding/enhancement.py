@@ -58,26 +58,32 @@ def smooth(framed: Plane, limit: int, base: Plane, out: Stack) -> None:
                 store(out, index * base.size + to, load16(base, to) + ((sums + 2) >> 2))
 
 
+def energies(stack: Stack, plane: Plane, qp: int) -> NDArray[np.uint8]:
+    """[rows, columns, planes]: the logarithm of each patch's distance from `plane`, in quantiser spacings."""
+    floor = (frame_spacing(qp) ** 2 >> 14) + 1  # a distance of a 64th of the spacing
+    codes = logarithm(distances(stack, plane) + floor, 3) + (80 - logarithm(np.array([floor]), 3))
+    return np.minimum(codes, 255).astype(np.uint8)
+
+
 def describe(
     pairs: Sequence[tuple[Stack, Plane]], notes: Sequence[ArrayLike], qp: int, shape: tuple[int, ...]
 ) -> NDArray[np.uint8]:
     """A network's input: the distances of each stack from its plane, the QP, and small signed notes on each patch."""
-    floor = (frame_spacing(qp) ** 2 >> 14) + 1  # a distance of a 64th of the spacing
-    parts = [logarithm(distances(stack, plane) + floor, 3) for stack, plane in pairs]
-    energies = np.concatenate(parts, axis=2) + (80 - logarithm(np.array([floor]), 3))
-    rows, columns, count = energies.shape
+    codes = np.concatenate([energies(stack, plane, qp) for stack, plane in pairs], axis=2)
+    rows, columns, count = codes.shape
     features = np.full((rows, columns, count + 1 + len(notes)), 128, np.uint8)
-    features[..., :count] = np.minimum(energies, 255)
+    features[..., :count] = codes
     for channel, note in enumerate((2 * (qp - 30), *notes), count):
         features[:, : shape[1] // PATCH, channel] = np.add(note, 128, dtype=np.int16)
     return features
 
 
 def enhance(network: Network, candidates: Candidates) -> Plane:
-    """The network's blend of the hypotheses."""
+    """The network's blend of the hypotheses. It may have weights for more than there are."""
     try:
         (codes,) = network(candidates.features[None])
-        weights = codes.reshape(*candidates.features.shape[:2], len(candidates.stack))  # the kernel trusts this
+        count = len(candidates.stack)
+        weights = codes[..., :count].reshape(*candidates.features.shape[:2], count)  # the kernel trusts this
     except ValueError as error:
         raise ModelError("a model's network doesn't fit this version of lfpcodec") from error
     return np.ascontiguousarray(blend([candidates.stack], ((0, 0),), weights)[0][:, : candidates.shape[1]])

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.blending import repeat_edges
 from lfpcodec.coding.interpolation import SUBPEL_BITS, Block, interpolate
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
@@ -24,8 +25,8 @@ _odds = shuffler(range(1, 16, 2))
 
 def pad(plane: Plane, multiple: int) -> Plane:
     """Repeats the last row and column until both sides are multiples of `multiple`."""
-    extra = [(0, -side % multiple) for side in plane.shape]
-    return np.pad(plane, extra, mode="edge") if extra[0][1] or extra[1][1] else plane
+    rows, columns = (side + -side % multiple for side in plane.shape)
+    return plane if plane.shape == (rows, columns) else repeat_edges(plane, (rows, columns))
 
 
 @kernel

@@ -8,17 +8,19 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.quantiser import MAX_QP, MIN_QP
 from lfpcodec.coding.range_coder import PRECISION, RangeCoder
+from lfpcodec.coding.references import MAX_HISTORY
 
 LAYERS = 6
 MAX_CHROMA_OFFSET = 12
-_TOOLS = ("refined", "corrected", "filtered")
+_TOOLS = ("corrected", "filtered")
 
 
 @dataclass(frozen=True)
 class FrameHeader:
     """`varying_qp` says whether blocks have QP offsets, and `precision` is as in `MotionContext`.
 
-    The last three switch on the predictor's refinement, the correction of the prediction, and the loop filter.
+    The predictor refines the prediction if it is given a `history` of so many frames. The last two switch on the
+    correction of the prediction, and the loop filter.
     """
 
     layer: int = 0
@@ -26,7 +28,7 @@ class FrameHeader:
     chroma_offset: int = 0
     varying_qp: bool = False
     precision: int = 2
-    refined: bool = True
+    history: int = 0
     corrected: bool = True
     filtered: bool = True
 
@@ -60,7 +62,7 @@ class Habits:
         return value
 
 
-def code_header(coder: RangeCoder, habits: Habits, index: int, chosen: FrameHeader) -> FrameHeader:
+def code_header(habits: Habits, index: int, coder: RangeCoder, chosen: FrameHeader) -> FrameHeader:
     """Codes the header of frame `index` of a segment."""
     layer = habits.code(coder, "layer", min(index & -index, 32), chosen.layer, range(LAYERS)) if index else 0
     context = layer if index else None
@@ -71,6 +73,7 @@ def code_header(coder: RangeCoder, habits: Habits, index: int, chosen: FrameHead
         habits.code(coder, "chroma offset", context, chosen.chroma_offset, offsets),
         bool(habits.code(coder, "varying qp", context, chosen.varying_qp, range(2))),
         habits.code(coder, "precision", context, chosen.precision, range(1, 5)) if index else 2,
+        habits.code(coder, "history", context, chosen.history, range(MAX_HISTORY + 1)) if index else 0,
         *(
             bool(habits.code(coder, "tool", (name, context), getattr(chosen, name), range(1, -1, -1)))
             for name in _TOOLS

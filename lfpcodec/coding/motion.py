@@ -198,7 +198,7 @@ def velocity_of(field: MotionField, context: MotionContext) -> NDArray[np.int32]
 
 
 def code_motion(
-    coder: RangeCoder, models: Mapping[str, SymbolModel], around: Surroundings, chosen: MotionSyntax
+    models: Mapping[str, SymbolModel], around: Surroundings, coder: RangeCoder, chosen: MotionSyntax
 ) -> MotionSyntax:
     """Codes a frame's motion. A block that is all the predictor's picture inherits its first candidate."""
     syntax = TreeCoder(coder, chosen.tree, around)

@@ -96,7 +96,7 @@ def measure_activity(planes: tuple[Plane, ...], size: int, qp: int) -> NDArray[n
 
 
 def code_residual(
-    coder: RangeCoder, models: Mapping[str, SymbolModel], context: PlaneContext, chosen: Residual
+    models: Mapping[str, SymbolModel], context: PlaneContext, coder: RangeCoder, chosen: Residual
 ) -> Residual:
     """Codes a plane's tree, and then its coefficients."""
     guides = (context.prediction, context.spread, context.echo, context.doubt)

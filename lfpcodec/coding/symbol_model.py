@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.direct import direct
 from lfpcodec.coding.jit import kernel, subroutine
-from lfpcodec.coding.range_coder import PRECISION, RangeCoder, Symbols
+from lfpcodec.coding.range_coder import PRECISION, Counts, RangeCoder, Symbols
 from lfpcodec.coding.simd import (
     Vector,
     bit_length,
@@ -20,9 +20,10 @@ from lfpcodec.coding.simd import (
     convert,
     fill8,
     fill32,
+    flatten,
+    float_bits,
     largest,
     load8,
-    load16,
     load32,
     loader,
     maximum,
@@ -60,24 +61,25 @@ class SymbolRecorder(Protocol):
 
 
 _shorts32 = loader(32)
-_multiply8, _multiply16 = pair_multiplier(8), pair_multiplier(16)
+_multiply8, _multiply32 = pair_multiplier(8), pair_multiplier(32)
 _interleave = shuffler([lane + half for lane in range(8) for half in (0, 8)])
 _LANES = np.arange(MAX_ALPHABET, dtype=np.int32)
+_DENSE_SIZE, _BATCH_UNITS = WIDTH * WIDTH, BATCH * WIDTH
 _SPARE_BITS = 4  # the last layer learns with this many more bits than it predicts with
 _LOGIT_SHIFT = OUTPUT_BITS - _SPARE_BITS + HIDDEN_BITS - 8
 
 
-class _Network(NamedTuple):
+class Network(NamedTuple):
     """`lanes` is the alphabet rounded up to 8. Paired weights are [inputs / 2, outputs, 2]."""
 
     embeddings: NDArray[np.int16]  # [features, CATEGORIES, WIDTH]
-    dense: NDArray[np.int16]  # paired
+    paired: NDArray[np.int16]  # the dense layer, then the last
     bias: NDArray[np.int32]  # [WIDTH], with the rounding offset
     output: NDArray[np.int32]  # [WIDTH, lanes]; this one adapts
-    paired_output: NDArray[np.int16]
-    hidden: NDArray[np.int16]  # [BATCH, WIDTH], of the last batch
-    errors: NDArray[np.int32]  # [BATCH, lanes]: the last batch's probabilities, out of 2**15
-    counts: NDArray[np.float64]  # [BATCH, alphabet], for the range coder
+    batch: NDArray[np.int32]  # [BATCH, WIDTH + lanes]: the last batch's activations, and probabilities out of 2**15
+    alphabet: int
+    inertia: int
+    damping: int
 
 
 def _paired(weights: NDArray[Any]) -> NDArray[np.int16]:
@@ -94,6 +96,12 @@ def log_category(value: int) -> int:
 
 
 @subroutine
+def log_categories(values: Vector) -> Vector:
+    """`log_category` of each lane, for values under 2**24."""
+    return where_less(values, 2, values, minimum((float_bits(convert(values, np.float32)) >> 22) - 254, CATEGORIES - 1))
+
+
+@subroutine
 def _descend(output: NDArray[np.int32], at: int, gradient: Vector, rate: int) -> Vector:
     change = (((gradient + 128) >> 8) * rate + 32768) >> 16
     weights = clip(load8(output, at) - change, -(1 << 19), (1 << 19) - 1)
@@ -102,90 +110,97 @@ def _descend(output: NDArray[np.int32], at: int, gradient: Vector, rate: int) ->
 
 
 @subroutine
-def _learn(network: _Network, symbols: Symbols, rates: tuple[int, int]) -> None:
-    """One step of gradient descent on the last layer. `rates` is as in `SymbolModel`.
+def learn(network: Network, symbols: Symbols) -> None:
+    """One step of gradient descent on the last layer, given the symbols of the last batch.
 
     The step shrinks with the batch's energy, which bounds the curvature, so that learning can't diverge.
     """
-    output, errors, hidden = network.output, network.errors, network.hidden
-    lanes = output.shape[1]
-    squares = fill32(0)
+    output, batch, stride = network.output, flatten(network.batch), network.batch.shape[1]
+    lanes, squares = output.shape[1], fill32(0)
     for index in range(len(symbols)):
-        errors[index, symbols[index]] -= 1 << 15
-        squares += load32(hidden, index * WIDTH) * load32(hidden, index * WIDTH)
-    rate = (1 << 30) // (rates[0] + (rates[1] * total(squares) >> 4))
+        batch[np.uint64(index * stride + WIDTH + symbols[index])] -= 1 << 15
+        squares += load32(batch, index * stride) * load32(batch, index * stride)
+    rate = (1 << 30) // (network.inertia + (network.damping * total(squares) >> 4))
     for lane in range(0, lanes, 8):
         for unit in range(0, WIDTH, 4):
             a = b = c = d = fill8(0)
-            for index in range(len(symbols)):
-                error = load8(errors, index * lanes + lane)
-                a += error * hidden[index, unit]
-                b += error * hidden[index, unit + 1]
-                c += error * hidden[index, unit + 2]
-                d += error * hidden[index, unit + 3]
+            for at in range(0, len(symbols) * stride, stride):
+                error, units = load8(batch, at + WIDTH + lane), np.uint64(at + unit)
+                a += error * batch[units]
+                b += error * batch[units + np.uint64(1)]
+                c += error * batch[units + np.uint64(2)]
+                d += error * batch[units + np.uint64(3)]
             at = unit * lanes + lane
             pairs = _interleave(_descend(output, at, a, rate), _descend(output, at + lanes, b, rate))
-            store(network.paired_output, at + lane, pairs)
+            store(network.paired, _DENSE_SIZE + at + lane, pairs)
             at += 2 * lanes
             pairs = _interleave(_descend(output, at, c, rate), _descend(output, at + lanes, d, rate))
-            store(network.paired_output, at + lane, pairs)
+            store(network.paired, _DENSE_SIZE + at + lane, pairs)
 
 
 @subroutine
-def _hidden_layers(network: _Network, features: Features) -> None:
-    first = scratch(WIDTH, np.int16)
+def _logits(network: Network, features: Features) -> None:
+    """Fills `batch` with activations and logits, which are base-2 logarithms in 256ths."""
+    units, batch, lanes = scratch(_BATCH_UNITS, np.int16), network.batch, network.output.shape[1]
+    count, values = features.shape[1], flatten(features)
     for index in range(len(features)):
-        sums = _shorts32(network.embeddings, features[index, 0] * WIDTH)
-        for feature in range(1, features.shape[1]):
-            sums += _shorts32(network.embeddings, (feature * CATEGORIES + features[index, feature]) * WIDTH)
-        store(first, 0, maximum(sums, 0))
-        for lane in range(0, WIDTH, 16):
-            second = load16(network.bias, lane)
+        sums = _shorts32(network.embeddings, values[np.uint64(index * count)] * WIDTH)
+        for feature in range(1, count):
+            category = feature * CATEGORIES + values[np.uint64(index * count + feature)]
+            sums += _shorts32(network.embeddings, category * WIDTH)
+        store(units, index * WIDTH, maximum(sums, 0))
+    for index in range(len(features)):
+        second = load32(network.bias, 0)
+        for unit in range(0, WIDTH, 2):
+            second += _multiply32(network.paired, unit * WIDTH, units, index * WIDTH + unit)
+        second = clip(second >> (EMBEDDING_BITS + DENSE_BITS - HIDDEN_BITS), 0, 255)
+        store(units, index * WIDTH, second)
+        store(batch, index * batch.shape[1], second)
+    for lane in range(0, lanes, 8):
+        for index in range(len(features)):
+            logits = fill8(0)
             for unit in range(0, WIDTH, 2):
-                second += _multiply16(network.dense, unit * WIDTH + 2 * lane, first, unit)
-            second = second >> (EMBEDDING_BITS + DENSE_BITS - HIDDEN_BITS)
-            store(network.hidden, index * WIDTH + lane, clip(second, 0, 255))
+                at = _DENSE_SIZE + unit * lanes + 2 * lane
+                logits += _multiply8(network.paired, at, units, index * WIDTH + unit)
+            logits = where_less(load8(_LANES, lane), network.alphabet, logits >> _LOGIT_SHIFT, -(1 << 20))
+            store(batch, index * batch.shape[1] + WIDTH + lane, logits)
 
 
 @subroutine
-def _softmax(network: _Network, index: int) -> None:
-    """Fills one row of `counts` and `errors`. Logits are base-2 logarithms, in 256ths."""
-    lanes, alphabet = network.output.shape[1], network.counts.shape[1]
-    values = scratch(MAX_ALPHABET, np.int32)
-    peaks, sums = fill8(-(1 << 20)), fill8(0)
-    for lane in range(0, lanes, 8):
-        logits = fill8(0)
-        for unit in range(0, WIDTH, 2):
-            logits += _multiply8(network.paired_output, unit * lanes + 2 * lane, network.hidden, index * WIDTH + unit)
-        logits = where_less(load8(_LANES, lane), alphabet, logits >> _LOGIT_SHIFT, -(1 << 20))
-        store(values, lane, logits)
-        peaks = maximum(peaks, logits)
-    peaks = fill8(largest(peaks))
-    for lane in range(0, lanes, 8):
-        deficit = minimum(peaks - load8(values, lane), 30 << 8)
-        fraction = deficit & 255  # 2**-fraction is a parabola here
-        weights = (fill8(1 << 22) - fraction * (fill8(44032) - fraction * 44 >> 2)) >> (deficit >> 8)
-        store(values, lane, weights)
-        sums += weights
-    spare = (1 << PRECISION) - alphabet
-    scale = (spare << 24) // total(sums)
-    for lane in range(0, lanes, 8):
-        counts = convert(convert(load8(values, lane), np.int64) * scale >> 24, np.int32)
-        store(network.errors, index * lanes + lane, counts >> (PRECISION - 15))
-        store(network.counts, index * alphabet + lane, counts)  # the next row overwrites the excess
-        spare -= total(counts)
-    network.counts[index, 0] += spare
+def predict(network: Network, features: Features, counts: Counts) -> None:
+    """Writes a row of `counts` for each of at most BATCH rows of features. `counts` needs 8 rows to spare."""
+    _logits(network, features)
+    batch, stride, alphabet = network.batch, network.batch.shape[1], network.alphabet
+    scales, spare = scratch(BATCH, np.int32), (1 << PRECISION) - alphabet
+    for index in range(len(features)):
+        first, end = index * stride + WIDTH, (index + 1) * stride
+        peaks, sums = load8(batch, first), fill8(0)
+        for at in range(first + 8, end, 8):
+            peaks = maximum(peaks, load8(batch, at))
+        peaks = fill8(largest(peaks))
+        for at in range(first, end, 8):
+            deficit = minimum(peaks - load8(batch, at), 16 << 8)
+            fraction = deficit & 255  # 2**-fraction is a parabola here
+            weights = (fill8(1 << 22) - fraction * (fill8(44032) - fraction * 44 >> 2)) >> (deficit >> 8) >> 7
+            store(batch, at, weights)
+            sums += weights
+        scales[index] = (spare << 7) // total(sums)
+    for index in range(len(features)):
+        first, sums = index * stride + WIDTH, fill8(0)
+        for lane in range(0, stride - WIDTH, 8):
+            shares = load8(batch, first + lane) * scales[index] >> 7
+            store(batch, first + lane, shares >> (PRECISION - 15))
+            store(counts, index * alphabet + lane, shares)  # the next row overwrites the excess
+            sums += shares
+        counts[index, 0] += spare - total(sums)
 
 
 @direct
 @kernel
-def _advance(network: _Network, last_symbols: Symbols, rates: tuple[int, int], features: Features) -> None:
-    """Learns from the last batch, then gives the distributions of the next."""
+def _advance(network: Network, last_symbols: Symbols, features: Features, counts: Counts) -> None:
     if len(last_symbols):
-        _learn(network, last_symbols, rates)
-    _hidden_layers(network, features)
-    for index in range(len(features)):
-        _softmax(network, index)
+        learn(network, last_symbols)
+    predict(network, features, counts)
 
 
 class SymbolModel:
@@ -221,19 +236,12 @@ class SymbolModel:
                     raise ModelError(f"the symbol model {name} doesn't fit this version of lfpcodec")
                 out[:] = tables[f"{name}.{part}"]
         inertia, damping = rates.clip(1, 1 << 16).tolist()
-        self._rates = (inertia << 10, damping)
         shift = EMBEDDING_BITS + DENSE_BITS - HIDDEN_BITS
         dense[:, -1], dense[-1, -1] = 0, CONSTANT << (EMBEDDING_BITS + DENSE_BITS)
-        self._network = _Network(
-            embeddings,
-            _paired(dense[:-1]),
-            dense[-1] + (1 << shift >> 1),
-            output,
-            _paired(output >> _SPARE_BITS),
-            np.zeros((BATCH, WIDTH), np.int16),
-            np.zeros((BATCH, lanes), np.int32),
-            np.zeros((BATCH + 8, alphabet)),
-        )
+        paired = np.concatenate([_paired(dense[:-1]), _paired(output >> _SPARE_BITS)], axis=None)
+        bias, batch = dense[-1] + (1 << shift >> 1), np.zeros((BATCH, WIDTH + lanes), np.int32)
+        self.network = Network(embeddings, paired, bias, output, batch, alphabet, inertia << 10, damping)
+        self._counts = np.zeros((BATCH + 8, alphabet))
         self._last: Symbols = np.zeros(0, np.int32)
 
     def code(self, coder: RangeCoder, features: Features, symbols: Symbols) -> Symbols:
@@ -244,8 +252,13 @@ class SymbolModel:
             return np.concatenate([self.code(coder, features[i : i + BATCH], symbols[i : i + BATCH]) for i in starts])
         if count == 0:
             return symbols
-        _advance(self._network, self._last, self._rates, features)
-        self._last = coder.categorical(symbols, self._network.counts[:count]).copy()
-        if self._recorder:
-            self._recorder.add_symbols(self._name, features.copy(), self._last)
+        _advance(self.network, self._last, features, self._counts)
+        self._last = self.code_predicted(coder, features, symbols, self._counts[:count]).copy()
         return self._last
+
+    def code_predicted(self, coder: RangeCoder, features: Features, symbols: Symbols, counts: Counts) -> Symbols:
+        """As `code`, for a caller whose own kernel runs `predict` and `learn`."""
+        symbols = coder.categorical(symbols, counts)
+        if self._recorder:
+            self._recorder.add_symbols(self._name, features.copy(), symbols.copy())
+        return symbols

@@ -33,7 +33,7 @@ class Frame:
 
     def match(self, earlier: "Frame") -> Field:
         """Where each of this frame's cells of 8 samples is in an earlier frame."""
-        return estimate_motion(self.pyramid, earlier.pyramid) << _EXTRA_BITS
+        return to_fine(estimate_motion(self.pyramid, earlier.pyramid))
 
     def new_stacks(self, count: int) -> list[Stack]:
         return [np.empty((count, *plane.shape), np.int16) for plane in self.planes]
@@ -47,6 +47,11 @@ class Hypotheses(NamedTuple):
 
     stacks: list[Stack]
     features: NDArray[np.uint8]
+
+
+def to_fine(field: Field) -> Field:
+    """From the coder's sixteenths of a sample to `flow`'s 256ths."""
+    return field << _EXTRA_BITS
 
 
 def warp_overlapped(luma: Plane, field: Field) -> Plane:

@@ -1,82 +1,116 @@
 """`flow`'s second look at a frame, once its transmitted motion is known.
 
-The compensated picture is close to the frame, so other pictures can be matched to it densely, at no cost in bits.
+The compensated picture is close to the frame, so earlier frames can be matched to it densely, at no cost in bits. Each
+has its own noise, coding error and aliasing, so a blend of many predicts better than the two that a block refers to.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lfpcodec.coding.blending import PATCH, Stack, repeat_edges
+from lfpcodec.coding.blending import PATCH, Stack, logarithm, repeat_edges
 from lfpcodec.coding.compensation import Compensated
-from lfpcodec.coding.enhancement import Candidates, Network, describe, enhance, frame_plane, smooth, widened
+from lfpcodec.coding.enhancement import Candidates, Network, describe, energies, enhance, frame_plane, smooth
 from lfpcodec.coding.estimation import CELL, Field, build_pyramid, estimate_motion
 from lfpcodec.coding.motion import SHARE
-from lfpcodec.coding.overlap import warp
-from lfpcodec.coding.parameters import Preset
 from lfpcodec.coding.picture import Picture, Plane
 from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import frame_spacing
+from lfpcodec.coding.references import MAX_HISTORY, Reference
 from lfpcodec.coding.shrinkage import remove_noise
 from lfpcodec.coding.threads import together
-from lfpcodec.predictors.flow_planes import blur
+from lfpcodec.predictors.flow_hypotheses import to_fine, to_patches
+from lfpcodec.predictors.flow_motion import WHOLE, polished
+from lfpcodec.predictors.flow_planes import Source, blur, make_source, warp_densely
 
-_SMOOTHNESS = 128
-_OWN = 10
-
-
-def match_pictures(moved: Compensated, preset: Preset, threads: int) -> list[Picture]:
-    """References matched to the compensated picture. `slow` has more, and the predictor's picture matched loosely,
-    which keeps the detail of its motion and corrects the rest."""
-    pyramid, count = build_pyramid(moved.picture[0]), 4 if preset == "slow" else 2
-
-    def match(picture: Picture, loosely: bool) -> Picture:
-        field = estimate_motion(pyramid, build_pyramid(picture[0]), smoothness=_SMOOTHNESS)
-        field = _local_means(field) if loosely else field
-        return tuple(
-            warp(plane, field, shifts) for plane, shifts in zip(picture, moved.geometry.subsampling, strict=True)
-        )
-
-    references = [partial(match, reference.picture, False) for reference in moved.references[:count]]
-    missing = [lambda: moved.picture] * (count - len(references))
-    return together([*references, *missing, *[partial(match, moved.predicted, True)] * (preset == "slow")], threads)
+_STIFFNESS, _STEPS = 80, 2
+_OWN, _HINTS, _FORMS = 7, 3, 3
+HYPOTHESES = _OWN + _FORMS * (_HINTS + MAX_HISTORY)
+_MATCH_FEATURES = 8
 
 
-def _local_means(field: Field) -> Field:
-    sums = np.pad(field, ((2, 2), (2, 2), (0, 0)), mode="edge")
-    for _ in range(2):
-        sums = (sums[:-4] + sums[1:-3] + sums[2:-2] + sums[3:-1] + sums[4:]).swapaxes(0, 1)
-    return np.ascontiguousarray((sums + 12) // 25)
+class Match(NamedTuple):
+    """An earlier frame's planes, and a field over patches that moves them onto the compensated picture."""
+
+    frame: Reference
+    sources: list[Source]
+    field: Field
 
 
-def refinement_candidates(moved: Compensated, matched: list[Picture], number: int) -> Candidates:
-    """A plane itself; moved by its spread and its echo; four blurs; three denoisings; and then for the predictor's
-    picture and each matched one: all of it, its small differences, and its smooth ones."""
+def _padded(picture: Picture, moved: Compensated) -> list[Plane]:
+    """Every plane with a multiple of 16 columns."""
+    subsampling = moved.geometry.subsampling
+    columns = moved.geometry.width + -moved.geometry.width % (16 << max(across for _, across in subsampling))
+    shapes = [(len(plane), columns >> across) for plane, (_, across) in zip(picture, subsampling, strict=False)]
+    return [p if p.shape == shape else repeat_edges(p, shape) for p, shape in zip(picture, shapes, strict=True)]
+
+
+def match_history(moved: Compensated, threads: int) -> list[Match]:
+    """Matches whole samples by blocks, and the rest by variational steps."""
+    (luma,) = _padded(moved.picture[:1], moved)
+    pyramid = build_pyramid(luma)
+
+    def match(frame: Reference) -> Match:
+        planes = _padded(frame.picture, moved)
+        sources = [make_source(*pair) for pair in zip(planes, moved.geometry.subsampling, strict=True)]
+        field = to_patches(to_fine(estimate_motion(pyramid, build_pyramid(planes[0]), fractional=False)), CELL)
+        for _ in range(_STEPS):
+            field = polished(warp_densely(sources[0], field), luma, field, WHOLE, _STIFFNESS, 1)
+        return Match(frame, sources, field)
+
+    return together([partial(match, frame) for frame in moved.history], threads)
+
+
+def refinement_candidates(moved: Compensated, matches: list[Match], number: int) -> Candidates:
+    """The plane itself, four blurs, a denoising, and the mean of the matched frames. Then three forms of each other
+    picture: the plane moved by its spread, the plane less its echo, the predictor's picture, and each matched frame."""
     plane, unit = moved.picture[number], min(frame_spacing(moved.qp), 4096)
-    spread, echo = moved.spread[number], np.zeros_like(plane) if number else moved.echo
-    others = repeat_edges(np.stack([picture[number] for picture in (moved.predicted, *matched)]), widened(plane.shape))
-    stack = np.empty((_OWN + 3 * len(others), *others.shape[1:]), np.int16)
-    stack[:3] = repeat_edges(np.stack([plane, plane + (spread >> 1), plane - echo]), others.shape[1:])
-    base, framed = stack[0], frame_plane(plane)
-    smooth(framed, 8 * unit, base, stack[3:7])
-    for source, out in zip((framed, frame_plane(spread), frame_plane(echo)), stack[7:_OWN], strict=True):
-        remove_noise(source, 2 * unit, base, out)
-    whole, small, gentle = np.split(stack[_OWN:], 3)
-    whole[:] = others
-    for difference, small_out, gentle_out in zip(others - base, small, gentle, strict=True):
-        remove_noise(frame_plane(-difference), 3 * unit, base, small_out)
-        _blur_widely(difference, gentle_out)
-        gentle_out += base
-    pairs: list[tuple[Stack, Plane]] = [(stack[1:], base), (whole, whole[2]), (whole[:1], whole[1])]
-    return Candidates(stack, describe(pairs, _notes(moved, number), moved.qp, plane.shape), plane.shape)
+    base = _padded(moved.picture, moved)[number]
+    stack = np.empty((_OWN + _FORMS * (_HINTS + len(matches)), *base.shape), np.int16)
+    stack[0], framed = base, frame_plane(base)
+    smooth(framed, 8 * unit, base, stack[1:5])
+    remove_noise(framed, 2 * unit, base, stack[5])
+    forms = stack[_OWN:].reshape(-1, _FORMS, *base.shape)
+    hints = plane + (moved.spread[number] >> 1), plane if number else plane - moved.echo, moved.predicted[number]
+    forms[:_HINTS, 0] = repeat_edges(np.stack(hints), base.shape)
+    for match, (whole, *_) in zip(matches, forms[_HINTS:], strict=True):
+        warp_densely(match.sources[number], match.field, whole)
+    for triple in forms:
+        _derive_forms(base, 5 * unit // 8, triple)
+    stack[6] = _mean(forms[_HINTS:, 1])
+
+    features = describe([(stack[1 : _OWN + _FORMS * _HINTS], base)], _notes(moved, number), moved.qp, plane.shape)
+    features = np.concatenate([features, _match_features(moved, matches, number, stack)], axis=2)
+    return Candidates(stack, features, plane.shape)
 
 
-def _blur_widely(plane: Plane, out: Plane) -> None:
-    between = np.empty_like(plane)
-    for reach in (1, 2):
-        blur(plane, 0, reach, between)
-        blur(between, reach, 0, out)
-        plane = out
+def _derive_forms(base: Plane, limit: int, forms: Stack) -> None:
+    """From a picture in forms[0]: its differences from `base` kept to `limit`, and those differences blurred."""
+    whole, small, gentle = forms
+    difference = whole - base
+    blur(difference, 0, 1, small)
+    blur(small, 1, 0, gentle)
+    gentle += base
+    np.add(np.minimum(np.maximum(difference, -limit), limit), base, out=small)
+
+
+def _match_features(moved: Compensated, matches: list[Match], number: int, stack: Stack) -> NDArray[np.uint8]:
+    """For each matched frame: its forms' distances from the plane, its distance from the mean, how far its vectors are
+    from whole samples, its distance in time, and its QP. Those of a missing frame are all 128."""
+    matched, (down, across) = stack[_OWN + _FORMS * _HINTS :], moved.geometry.subsampling[number]
+    own = energies(matched, stack[0], moved.qp)
+    features = np.full((*own.shape[:2], MAX_HISTORY, _MATCH_FEATURES), 128, np.uint8)
+    features[:, :, : len(matches), :_FORMS] = own.reshape(*own.shape[:2], -1, _FORMS)
+    features[:, :, : len(matches), 3] = energies(np.ascontiguousarray(matched[1::_FORMS]), stack[6], moved.qp)
+    for slot, (frame, _, field) in enumerate(matches):
+        for axis, shift in enumerate((down, across)):
+            vectors = field[:: 1 << down, :: 1 << across, axis] >> shift
+            features[:, :, slot, 4 + axis] = 96 + (np.abs(((vectors + 128) & 255) - 128) >> 1)
+        features[:, :, slot, 6] = 144 + logarithm(np.array([min(abs(moved.index - frame.index), 64)]), 3)
+        features[:, :, slot, 7] = 128 + 4 * min(max(frame.qp - moved.qp, -16), 16)
+    return features.reshape(*own.shape[:2], -1)
 
 
 def _notes(moved: Compensated, number: int) -> list[np.ndarray | int]:
@@ -93,16 +127,29 @@ def _notes(moved: Compensated, number: int) -> list[np.ndarray | int]:
     )
     patches = np.stack(cells).repeat(CELL // PATCH, axis=1).repeat(CELL // PATCH, axis=2)
     down, across = moved.geometry.subsampling[number]
-    return [*patches[:, :: 1 << down, :: 1 << across], 4 * moved.kind - 16, 32 * (moved.kind & 1) - 64 * (number > 0)]
+    frame = 8 * ((moved.kind - 1) >> 1) - 16, 32 * (moved.kind & 1) - 16, 32 * (number > 0)
+    return [*patches[:, :: 1 << down, :: 1 << across], *frame]
 
 
-def refine(network: Network, moved: Compensated, preset: Preset, threads: int) -> list[Picture]:
-    """The network's blend, which for `medium` is of luma alone, and two matched references for the encoder to weigh."""
-    matched = match_pictures(moved, preset, threads)
+def refine(network: Network, moved: Compensated, threads: int) -> list[Picture]:
+    """The network's blend, and then means for the encoder to weigh.
 
-    def improve(number: int) -> Plane:
-        return enhance(network, refinement_candidates(moved, matched, number))
+    The history alternates between anchors and other frames, or between earlier and later ones, so each has its own.
+    """
+    matches = match_history(moved, threads)
 
-    count = len(moved.picture) if preset == "slow" else 1
-    planes = together([partial(improve, number) for number in range(count)], threads)
-    return [(*planes, *moved.picture[count:]), *matched[:2]]
+    def improve(number: int) -> list[Plane]:
+        candidates = refinement_candidates(moved, matches, number)
+        stack = candidates.stack
+        matched = stack[_OWN + _FORMS * _HINTS :].reshape(-1, _FORMS, *stack.shape[1:])
+        even, odd = matched[0:6:2], matched[1::2] if len(matched) > 1 else matched
+        means = _mean(even[:, 1]), _mean(even[:, 2]), _mean(odd[:, 2]), stack[6]
+        return [enhance(network, candidates), *(mean[:, : candidates.shape[1]] for mean in means)]
+
+    planes = together([partial(improve, number) for number in range(len(moved.picture))], threads)
+    return list(zip(*planes, strict=True))
+
+
+def _mean(stack: Stack) -> Plane:
+    mean: Plane = (stack.sum(axis=0, dtype=np.int32) // len(stack)).astype(np.int16)
+    return mean

@@ -80,9 +80,7 @@ class FlowState(PredictorState):
     def refine(self, compensated: Compensated) -> Sequence[Picture]:
         if self._preset == "fast":
             return ()
-        return refine(
-            self._model.executor(f"refine_{self._preset}", self._threads), compensated, self._preset, self._threads
-        )
+        return refine(self._model.executor(f"refine_{self._preset}", self._threads), compensated, self._threads)
 
     def _next_frame(self, ahead: Extrapolation) -> list[Plane]:
         hypotheses = ahead.hypotheses()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import fft
 from torch import Tensor, nn
 
 from lfpcodec.coding.blending import PATCH, WEIGHT_BITS
@@ -18,11 +19,12 @@ _FEATURE_BITS = 5
 _BATCH, _PATCHES = 16, 12
 _SIZE = _PATCHES * PATCH
 _RATE, _DECAY, _FLOAT_SHARE = 0.012, 0.1, 0.96
-_DISCOUNT = 0.8
+_DISCOUNT = 0.55
 _ERROR_FLOOR = 0.03
 """In squared spacings. It keeps crops that are already near perfect from ruling the loss."""
 
 _SPREAD = nn.functional.interpolate(torch.eye(_PATCHES)[None], _SIZE, mode="linear")[0]
+_DCT = torch.block_diag(*[torch.from_numpy(fft.dct(np.eye(8, dtype=np.float32), axis=0, norm="ortho"))] * (_SIZE // 8))
 
 
 class Example(NamedTuple):
@@ -45,41 +47,51 @@ def enhancer(features: int, hypotheses: int, width: int, blocks: int) -> nn.Modu
 
 
 def _batches(examples: Sequence[Example], random: np.random.Generator) -> Callable[[], tuple[Tensor, Tensor]]:
+    """Hypotheses that an example lacks have no difference."""
+    most = max(len(example.differences) for example in examples)
+
     def batch() -> tuple[Tensor, Tensor]:
-        features, differences = [], []
-        for at in random.integers(len(examples), size=_BATCH):
+        features, differences = [], torch.zeros(_BATCH, most, _SIZE, _SIZE)
+        for at, out in zip(random.integers(len(examples), size=_BATCH), differences, strict=True):
             example = examples[at]
             top, left = (random.integers(side - _PATCHES + 1) for side in example.features.shape[:2])
             features.append(example.features[top : top + _PATCHES, left : left + _PATCHES])
-            differences.append(example.differences[:, PATCH * top :, PATCH * left :][:, :_SIZE, :_SIZE])
+            crop = example.differences[:, PATCH * top :, PATCH * left :][:, :_SIZE, :_SIZE]
+            out[: len(crop)] = torch.from_numpy(crop)
         inputs = torch.from_numpy(np.stack(features)).permute(0, 3, 1, 2).float()
-        return inputs.sub_(128).div_(1 << _FEATURE_BITS), torch.from_numpy(np.stack(differences)).float()
+        return inputs.sub_(128).div_(1 << _FEATURE_BITS), differences
 
     return batch
 
 
-def _gain(weights: Tensor, differences: Tensor, weighed: Sequence[int]) -> Tensor:
-    """The mean fall in decibels of each crop's error. Weights are interpolated between patches, as in coding.
+def _gain(weights: Tensor, differences: Tensor, weighed: Sequence[int], knee: float) -> Tensor:
+    """The mean fall in decibels of each crop's cost. Weights are interpolated between patches, as in coding.
 
+    A DCT coefficient of the error costs its energy up to about `knee`, and its logarithm above that, as coding it would.
     The encoder weighs some hypotheses itself, for each frame, so most of what they could correct doesn't count.
     It would otherwise teach the network to recognise the training clips.
     """
-    spread = _SPREAD.T @ (weights[:, 1:].contiguous() @ _SPREAD)
+    spread = _SPREAD.T @ (weights[:, 1 : differences.shape[1]].contiguous() @ _SPREAD)
     wanted = differences[:, 0]
     errors = torch.stack([wanted, wanted - (spread * differences[:, 1:]).sum(dim=1)], dim=1).flatten(2)
     terms = torch.cat([differences[:, list(weighed)], torch.ones_like(differences[:, :1])], dim=1).flatten(2)
     inverse = torch.linalg.inv(terms @ terms.mT + torch.eye(terms.shape[1]))
-    products = errors @ terms.mT
-    energies = errors.square().sum(dim=2) - _DISCOUNT * ((products @ inverse) * products).sum(dim=2)
-    before, after = (energies / _SIZE**2 + _ERROR_FLOOR).unbind(1)
+    errors = errors - _DISCOUNT * (errors @ terms.mT @ inverse @ terms)
+    spectra = _DCT @ errors.unflatten(2, (_SIZE, _SIZE)) @ _DCT.T
+    before, after = (knee * (spectra.square() / knee).log1p().mean(dim=(2, 3)) + _ERROR_FLOOR).unbind(1)
     gain: Tensor = 10 * (before / after).log10().mean()
     return gain
 
 
 def train_enhancer(
-    network: nn.Module, examples: Sequence[Example], weighed: Sequence[int], steps: int, log: Callable[[str], object]
+    network: nn.Module,
+    examples: Sequence[Example],
+    weighed: Sequence[int],
+    knee: float,
+    steps: int,
+    log: Callable[[str], object],
 ) -> Quantised:
-    """Trains in float, and for the last steps with the integer network's rounding. `weighed` is as in `_gain`.
+    """Trains in float, and for the last steps with the integer network's rounding. `weighed` and `knee` are as in `_gain`.
 
     A network that was trained before ends halfway to its new weights. The examples hold the bias that its old ones
     built up from frame to frame, and weights that undo all of that would build up the opposite one.
@@ -102,7 +114,7 @@ def train_enhancer(
             quantised.calibrate(batch()[:1] for _ in range(16))
             trained = quantised
         inputs, differences = batch()
-        gain = _gain(trained(inputs), differences, weighed)
+        gain = _gain(trained(inputs), differences, weighed, knee)
         network.zero_grad()
         torch.autograd.backward(-gain)
         nn.utils.clip_grad_norm_(network.parameters(), 3.0)

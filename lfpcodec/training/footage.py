@@ -16,7 +16,7 @@ from lfpcodec.training.clips import SUFFIXES, is_held_out, is_lossy
 from lfpcodec.video.geometry import Geometry
 
 GEOMETRY = Geometry(192, 128, 8, ((0, 0), (1, 1), (1, 1)))
-FRAMES = 17
+FRAMES = 26
 
 _Video = list[NDArray[np.float32]]
 """[frames, rows, columns] for each plane."""
@@ -53,10 +53,9 @@ def _read(path: Path, random: np.random.Generator) -> _Video | None:
             return None
         factor = 1 if least == 1 and random.random() < 0.7 else random.uniform(max(least, most / 2.5), most)
         width, height = (2 * int(side / factor / 2 + 0.5) for side in (codec.width, codec.height))
-        frames = list(islice(container.decode(video=0), int(random.integers(FRAMES, 3 * FRAMES))))[-FRAMES:]
-        packed = np.stack(
-            [frame.reformat(width, height, "yuv420p", interpolation="LANCZOS").to_ndarray() for frame in frames]
-        )
+        frames = list(islice(container.decode(video=0), int(random.integers(FRAMES, 2 * FRAMES))))[-FRAMES:]
+        method = "LANCZOS" if random.random() < 0.7 else "FAST_BILINEAR"  # which aliases, as many cameras do
+        packed = np.stack([f.reformat(width, height, "yuv420p", interpolation=method).to_ndarray() for f in frames])
     chroma = packed[:, height:].reshape(len(frames), 2, height // 2, width // 2)
     return [plane.astype(np.float32) for plane in (packed[:, :height], chroma[:, 0], chroma[:, 1])]
 
@@ -73,7 +72,9 @@ def _frame(video: _Video, random: np.random.Generator) -> _Video:
     ]
     if random.random() < (0.8 if len(video[0]) > 8 else 0.4):
         return cropped
-    pan, zoom = random.normal(0, random.choice([0, 0.15, 0.6]), 2), random.normal(0, random.choice([0, 0.003]))
+    stride = random.choice([1, random.uniform(1, 2)])  # above 1, the camera aliases
+    pan = stride * random.normal(0, random.choice([0, 0.15, 0.6, 1.2]), 2) * (random.choice([0.05, 1]), 1)
+    zoom = random.normal(0, random.choice([0, 0.003]))
     mask = ndimage.gaussian_filter(random.normal(size=(rows, columns)), 12)
     mask = np.clip((mask / mask.std() - random.uniform(0.3, 1.5)) * 12, 0, 1).astype(np.float32)
     there_and_back = [*range(len(video[0])), *range(len(video[0]) - 2, 0, -1)]
@@ -83,9 +84,9 @@ def _frame(video: _Video, random: np.random.Generator) -> _Video:
         front = ndimage.zoom(mask, scale, order=1)
         frames = []
         for time in range(FRAMES):
-            offset = scale * (corner + time * pan) - time * zoom * centre
+            offset = scale * (corner / stride + time * pan) - time * zoom * centre
             back = ndimage.affine_transform(
-                spline, np.diag([1 + time * zoom] * 2), offset, patch.shape[1:], mode="mirror", prefilter=False
+                spline, np.diag([stride + time * zoom] * 2), offset, patch.shape[1:], mode="mirror", prefilter=False
             )
             frames.append(back + front * (patch[there_and_back[time % len(there_and_back)]] - back))
         moved.append(np.stack(frames))

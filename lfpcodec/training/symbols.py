@@ -1,7 +1,7 @@
 """Trains the symbol models of `lfpcodec.coding.symbol_model` on recorded contexts and symbols."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from lfpcodec.coding.symbol_model import (
     WIDTH,
     Features,
 )
+from lfpcodec.coding.syntax_models import SHAPES
 
 _KNOTS = 8
 
@@ -58,10 +59,21 @@ class SymbolNetwork(nn.Module):
         self.slopes = nn.Parameter(torch.randn(count, 1, WIDTH).repeat(1, _KNOTS, 1) * 0.4 / count**0.5)
         self.free = nn.Parameter(torch.zeros(count, CATEGORIES, WIDTH))
         self.dense, self.output = nn.Linear(WIDTH, WIDTH - 1), nn.Linear(WIDTH - 1, alphabet)
+        self.start = torch.zeros_like(self.free)
+
+    @torch.no_grad()
+    def start_from(self, name: str, tables: Mapping[str, NDArray[Any]]) -> None:
+        """The inverse of `tables`. The embeddings' learned parts become changes to these."""
+        dense = torch.tensor(tables[f"{name}.dense"][:, :-1]) / 2**DENSE_BITS
+        output = torch.tensor(tables[f"{name}.output"]) / 2**OUTPUT_BITS * math.log(2)
+        self.start = torch.tensor(tables[f"{name}.embeddings"]) / 2**EMBEDDING_BITS
+        self.slopes.zero_()
+        self.dense.load_state_dict({"weight": dense[:-1].T, "bias": dense[-1] / 2**EMBEDDING_BITS})
+        self.output.load_state_dict({"weight": output[:-1].T, "bias": output[-1] * CONSTANT})
 
     def embeddings(self) -> Tensor:
         """[features, CATEGORIES, WIDTH]"""
-        return 0.5 * self.ramps @ self.slopes + 0.5 * self.free
+        return self.start + 0.5 * self.ramps @ self.slopes + 0.5 * self.free
 
     def forward(self, features: Tensor) -> Tensor:
         """Natural logits for uint8 features."""
@@ -83,11 +95,21 @@ class SymbolNetwork(nn.Module):
 
 
 def train_symbols(
-    features: Features, symbols: Symbols, alphabet: int, steps: int, log: Callable[[str], object] = print
+    name: str,
+    tables: Mapping[str, NDArray[Any]],
+    features: Features,
+    symbols: Symbols,
+    steps: int,
+    log: Callable[[str], object] = print,
 ) -> SymbolNetwork:
-    """Minimises the code length. The last twentieth of the rows is held out and reported."""
+    """Minimises the code length, from the named model in `tables` if it is there.
+
+    The last twentieth of the rows is held out and reported.
+    """
     torch.manual_seed(0)
-    network = SymbolNetwork(features, alphabet)
+    network, fresh = SymbolNetwork(features, SHAPES[name][1]), f"{name}.rate" not in tables
+    if not fresh:
+        network.start_from(name, tables)
     inputs, targets = torch.from_numpy(features), torch.from_numpy(symbols)
     kept = max(1, len(symbols) * 19 // 20)
     batch = min(2048, max(256, kept // 256))
@@ -95,7 +117,7 @@ def train_symbols(
     smooth = [parameter for parameter in network.parameters() if parameter is not network.free]
     groups = [{"params": smooth, "weight_decay": decay / 4}, {"params": [network.free], "weight_decay": 4 * decay}]
     optimiser = torch.optim.AdamW(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.012, total_steps=steps, pct_start=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.012 if fresh else 0.004, steps, pct_start=0.05)
 
     def bits(rows: Tensor) -> Tensor:
         return functional.cross_entropy(network(inputs[rows]), targets[rows].long()) / math.log(2)

@@ -180,7 +180,10 @@ def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimize
         rate = recipe.rate * (STATE_RATE if name.endswith("state.weight") else 1)
         groups.append({"params": [weight], "lr": rate / gain, "weight_decay": WEIGHT_DECAY * gain})
     others = [{"params": [parameter for name, parameter in parameters.items() if name not in wide]}]
-    return [Muon(groups or [{"params": []}], recipe.rate), torch.optim.Adam(others, recipe.rate * ADAM_RATE, betas=(0.9, 0.99))]
+    return [
+        Muon(groups or [{"params": []}], recipe.rate),
+        torch.optim.Adam(others, recipe.rate * ADAM_RATE, betas=(0.9, 0.99)),
+    ]
 
 
 def _has_bfloat16(device: torch.device) -> bool:
