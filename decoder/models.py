@@ -10,21 +10,15 @@ from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.errors import ModelError, SettingsError
 from lfpcodec.inference.device import Device, check_device
 from lfpcodec.inference.model import Model
-from lfpcodec.inference.store import shipped_model, shipped_names
+from lfpcodec.inference.store import find_shipped
 from lfpcodec.parallel import available_cores
 from lfpcodec.predictors.base import Predictor
-from lfpcodec.predictors.registry import restore_predictor
+from lfpcodec.predictors.registry import own_model, restore_predictor
 
 ModelPaths = Iterable[str | os.PathLike[str]]
 
 MAX_THREADS = 256
 _DEFAULT_THREADS_AT_MOST = 8
-
-
-def find_shipped(digest: str, likely_name: str) -> Model | None:
-    """The shipped model whose hash begins with `digest`. Models are slow to load, so the likely one goes first."""
-    models = map(shipped_model, sorted(shipped_names(), key=lambda name: name != likely_name))
-    return next((model for model in models if model.digest.startswith(digest)), None)
 
 
 def on_device(predictor: Predictor, device: Device) -> Predictor:
@@ -78,20 +72,19 @@ class Recipe:
 
 
 def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None, device: Device) -> Toolkit:
-    def find(digest: str, name: str, advice: str) -> Model:
+    def find(digest: str, name: str) -> Model:
         given = next((model for model in at_hand if model.digest.startswith(digest)), None)
-        model = given or find_shipped(digest, name)
-        if model is None:
-            raise ModelError(f"the stream needs the model whose SHA-256 begins {digest}, {advice}")
+        model = given or find_shipped(digest, name) or own_model(name)
+        if model is None or not model.digest.startswith(digest):
+            raise ModelError(
+                f"the stream needs the model of {name!r} whose SHA-256 begins {digest}: "
+                "supply it with --model FILE, or upgrade lfpcodec if a later release ships it"
+            )
         return model
 
     names = header.parameters.shared_models
     if len(names) != len(header.shared_models):
         raise ModelError("the stream uses other coding tools than this lfpcodec has, so upgrade lfpcodec")
-    models = {
-        name: find(digest, name, "which this lfpcodec lacks, so upgrade lfpcodec")
-        for name, digest in zip(names, header.shared_models, strict=True)
-    }
-    advice = f"for the predictor {header.predictor}; supply its file with --model FILE"
-    model = find(header.predictor_model, header.predictor, advice) if header.predictor_model else None
+    models = {name: find(digest, name) for name, digest in zip(names, header.shared_models, strict=True)}
+    model = find(header.predictor_model, header.predictor) if header.predictor_model else None
     return make_toolkit(header, restore_predictor(header.predictor, model), models, threads, device)

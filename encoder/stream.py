@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from lfpcodec.bitstream.header import HASH_DIGITS, Header, with_checksum
 from lfpcodec.bitstream.packets import MAX_TIMESTAMP, Packer, Packet, frame_checksum
-from lfpcodec.decoder.models import find_shipped, make_toolkit
+from lfpcodec.decoder.models import make_toolkit
 from lfpcodec.encoder.sequence import CodedFrame, SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import InputError, SettingsError
 from lfpcodec.inference.device import Device
-from lfpcodec.inference.store import shipped_model
+from lfpcodec.inference.store import find_shipped, shipped_model
 from lfpcodec.predictors.registry import load_predictor
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, FrameLike, as_frame

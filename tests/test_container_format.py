@@ -5,15 +5,20 @@ import random
 import zlib
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
+from typing import get_args
 
 import pytest
 
 from lfpcodec import StreamError, VideoFormat, info
+from lfpcodec.bitstream import video_fields
+from lfpcodec.bitstream.fields import blob
 from lfpcodec.bitstream.header import MAX_EMBEDDED_BYTES, Header, read_header, with_checksum
 from lfpcodec.bitstream.packets import Packer, Packet
 from lfpcodec.bitstream.reader import PacketReader
-from lfpcodec.coding.parameters import MAX_REORDER, CodingParameters
+from lfpcodec.coding.parameters import MAX_REORDER, CodingParameters, Preset
 from lfpcodec.inference.model import MAX_MODEL_BYTES
+from lfpcodec.video.format import ColorRange, Scan, Siting
 from lfpcodec.video.y4m_header import parse_header
 
 CIF = parse_header(b"YUV4MPEG2 W352 H288 F30:1 Ip A1:1 C420jpeg")
@@ -133,14 +138,49 @@ def test_an_impossible_order_is_refused(frames):
         pack(HEADER, [Packet(index, key, b"", 0) for index, key in frames])
 
 
-def test_a_newer_format_says_to_upgrade():
+def test_every_tag_has_a_place_in_the_header_and_keeps_it():
+    assert set(product(*map(get_args, (Scan, Siting, ColorRange)))) == set(video_fields._SAMPLINGS)
+    tagged = VideoFormat(CIF.geometry, scan="mixed", chroma_siting="left", color_range="full")
+    assert video_fields.write_video(tagged).hex() == "00e002a00232200000"
+    presets = [replace(HEADER, parameters=CodingParameters(preset)).to_bytes()[6] & 3 for preset in get_args(Preset)]
+    assert dict(zip(get_args(Preset), presets, strict=True)) == {"fast": 0, "medium": 1, "slow": 2}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("11 04666c6f77", "9101 04666c6f77"),  # a flag
+        ("11 04666c6f77", "13 04666c6f77"),  # a preset
+        ("1d 10 e002", "1d 9001 e002"),  # a flag of the video
+        ("1d 10 e002a002", "1d 50 e002a002 20"),  # a depth
+        ("a002 32 00", "a002 32 2d"),  # a scan, siting or range
+        ("01012a00", "01012a00 00"),  # a field
+    ],
+)
+def test_what_a_later_release_adds_to_the_header_says_to_upgrade(old, new):
     data = HEADER.to_bytes()
-    next_version = data[:4] + b"\2" + data[5:]
-    new_field = data[:5] + bytes([data[5] + 1]) + data[6:-4] + b"\0"
-    new_flag = data[:5] + bytes([data[5] + 1, data[6] | 0x80, 1]) + data[7:-4]
-    for newer in (next_version, *map(with_checksum, (next_version[:-4], new_field, new_flag))):
-        with pytest.raises(StreamError, match="upgrade lfpcodec"):
-            unpack([newer])
+    body = data[6:-4].replace(bytes.fromhex(old), bytes.fromhex(new))
+    with pytest.raises(StreamError, match=r"newer format .* upgrade lfpcodec"):
+        unpack([with_checksum(data[:5] + blob(body))])
+
+
+def test_a_later_version_says_to_upgrade():
+    with pytest.raises(StreamError, match="format 2, so upgrade lfpcodec"):
+        unpack([HEADER.to_bytes()[:4] + b"\2"])
+
+
+def test_a_header_opens_whatever_the_y4m_parser_comes_to_make_of_it(monkeypatch):
+    data = HEADER.to_bytes()
+    monkeypatch.setattr("lfpcodec.video.y4m_header.parse_header", lambda line: replace(CIF, color_matrix=1))
+    assert read_header(io.BytesIO(data), "s")[0] == HEADER
+
+
+def test_nothing_is_written_that_would_be_refused():
+    for name in ("x" * 256, "two\nlines"):
+        with pytest.raises(StreamError, match="predictor's name"):
+            replace(HEADER, predictor=name).to_bytes()
+    with pytest.raises(StreamError, match="over the limit"):
+        pack(HEADER, [Packet(0, True, bytes(5 * CIF.geometry.frame_bytes), 0)])
 
 
 def test_an_embedded_model_is_checked():

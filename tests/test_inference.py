@@ -241,6 +241,15 @@ def test_foreign_files_are_refused(tmp_path, monkeypatch):
         Model.from_bytes(data)
 
 
+@pytest.mark.parametrize("change", [{"kind": "Attention"}, {"dilation": 2}, None])
+def test_a_model_from_a_later_release_says_to_upgrade(change):
+    def edit(description):
+        (description["networks"]["net"]["layers"][0] if change else description).update(change or {"format": 2})
+
+    with pytest.raises(ModelError, match="upgrade lfpcodec"):
+        Model.from_bytes(edited(Model.build(networks={"net": every_layer()}), edit))
+
+
 def test_damaged_descriptions_only_raise_model_errors():
     model = Model.build(networks={"net": every_layer()})
     random = np.random.default_rng(0)

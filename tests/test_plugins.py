@@ -110,6 +110,11 @@ def test_portable_plugins_code_by_name(name):
     assert_decodes()
 
 
+def test_a_model_that_has_no_file_comes_from_its_plugin():
+    encode("tiny", "--no-embed")
+    assert_decodes()
+
+
 def test_a_trained_integer_model_decodes_without_its_plugin_or_its_file(site):
     train("tiny")
     encode("model.lfpm")

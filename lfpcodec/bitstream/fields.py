@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from fractions import Fraction
 from typing import IO
 
@@ -10,6 +11,8 @@ from lfpcodec.errors import StreamError
 from lfpcodec.files import read_up_to
 
 MAX_VARINT_BYTES = 10
+
+_TEXT = re.compile(rb"[^\x00-\x1f\x7f]{0,255}")
 
 
 def varint(*values: int) -> bytes:
@@ -29,6 +32,14 @@ def signed(*values: int) -> bytes:
 
 def blob(data: bytes) -> bytes:
     return varint(len(data)) + data
+
+
+def text(value: str, what: str) -> bytes:
+    """A blob of up to 255 bytes of UTF-8, with no ASCII control characters."""
+    data = value.encode(errors="replace")
+    if not _TEXT.fullmatch(data):
+        raise StreamError(f"{what} must be one line of up to 255 bytes")
+    return blob(data)
 
 
 def ratio(value: Fraction | None) -> bytes:
@@ -76,10 +87,10 @@ class FieldReader:
         return self.take(self.varint(limit, f"the length of {what}"))
 
     def text(self, what: str) -> str:
-        text = self.blob(255, what).decode(errors="replace")
-        if not text.isprintable():
-            raise StreamError(f"{what} isn't printable")
-        return text
+        data = self.blob(255, what)
+        if not _TEXT.fullmatch(data):
+            raise StreamError(f"{what} has control characters")
+        return data.decode(errors="replace")
 
     def ratio(self) -> Fraction | None:
         numerator = self.varint()

@@ -5,9 +5,9 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass
 from enum import IntFlag
-from typing import IO, get_args
+from typing import IO
 
-from lfpcodec.bitstream.fields import EndOfData, FieldReader, blob, varint
+from lfpcodec.bitstream.fields import EndOfData, FieldReader, blob, text, varint
 from lfpcodec.bitstream.video_fields import read_video, write_video
 from lfpcodec.coding.parameters import CodingParameters, Preset
 from lfpcodec.errors import StreamError
@@ -21,7 +21,7 @@ MAX_EMBEDDED_BYTES = 1 << 26
 HASH_DIGITS = 8
 """A model is named by this many hexadecimal digits from the start of its SHA-256."""
 
-_PRESETS: tuple[Preset, ...] = get_args(Preset)
+_PRESETS: tuple[Preset, ...] = ("fast", "medium", "slow")
 
 
 class _Flag(IntFlag):
@@ -60,7 +60,7 @@ class Header:
         )
         body = [
             varint(flags) if max_error is None else varint(flags, max_error),
-            blob(self.predictor.encode()),
+            text(self.predictor, "the predictor's name"),
             bytes.fromhex(self.predictor_model or ""),
             varint(self.embedded_size) if self.embedded_size else b"",
             varint(len(self.shared_models)),
@@ -89,12 +89,15 @@ def read_header(file: IO[bytes], name: str) -> tuple[Header, bytes]:
             body = fields.blob(MAX_HEADER_BYTES, "the header")
             if zlib.crc32(fields.consumed) != fields.integer(4) or version != VERSION:
                 raise StreamError("the checksum is wrong")
-            if header := _parse(FieldReader(body)):
-                return header, bytes(fields.consumed)
     except StreamError as error:
         state = "truncated or damaged" if isinstance(error, EndOfData) else "damaged"
         raise StreamError(f"{name} is {state} in its header, before frame 0: {error}") from None
-    raise StreamError(f"{name} is in a newer format than this lfpcodec reads, so upgrade lfpcodec (or it is damaged)")
+    if version > VERSION:
+        raise StreamError(f"{name} is in format {version}, so upgrade lfpcodec (or it is damaged)")
+    try:
+        return _parse(FieldReader(body)), bytes(fields.consumed)
+    except StreamError as error:  # the checksum is right, so a later release wrote it
+        raise StreamError(f"{name} is in a newer format ({error}), so upgrade lfpcodec") from None
 
 
 def read_embedded(file: IO[bytes], name: str, header: Header) -> bytes | None:
@@ -107,11 +110,10 @@ def read_embedded(file: IO[bytes], name: str, header: Header) -> bytes | None:
     return bytes(model)
 
 
-def _parse(fields: FieldReader) -> Header | None:
-    """None if the header has flags or fields that a later version added."""
+def _parse(fields: FieldReader) -> Header:
     flags = fields.varint()
     if flags > sum(_Flag) | 3 or flags & 3 >= len(_PRESETS):
-        return None
+        raise StreamError("it has unknown flags")
     max_error = fields.varint(255, "the largest error") if flags & _Flag.MAX_ERROR else None
     predictor = fields.text("the predictor's name")
     predictor_model = fields.take(HASH_DIGITS // 2).hex() if flags & _Flag.PREDICTOR_MODEL else None
@@ -119,7 +121,7 @@ def _parse(fields: FieldReader) -> Header | None:
     shared_models = tuple(fields.take(HASH_DIGITS // 2).hex() for _ in range(fields.varint(64, "the model count")))
     video = read_video(fields)
     if fields.rest():
-        return None
+        raise StreamError("it has unknown fields")
     parameters = CodingParameters(_PRESETS[flags & 3], max_error, bool(flags & _Flag.PREDICTOR_ONLY))
     portable = not flags & _Flag.NOT_PORTABLE
     return Header(video, parameters, predictor, predictor_model, shared_models, embedded_size, portable)

@@ -66,6 +66,7 @@ class _Context:
         """The bytes in the packets so far."""
         self._ahead: set[int] = set()
         self._key_frames: list[tuple[int, int]] = []
+        self._max_payload = 4 * header.video.geometry.frame_bytes + (1 << 16)
         self._usual_timing = (0, header.video.usual_duration)
         self._timing, self._parameters = self._usual_timing, b""
 
@@ -97,6 +98,8 @@ class Packer(_Context):
     """Turns packets, given in coding order, into bytes."""
 
     def pack(self, packet: Packet) -> bytes:
+        if len(packet.payload) > self._max_payload:
+            raise StreamError(f"frame {packet.index} is over the limit of {self._max_payload:,} coded bytes")
         if packet.key:
             self._timing, self._parameters = self._usual_timing, b""
         lead = packet.index - self.next_shown
@@ -140,7 +143,6 @@ class Unpacker(_Context):
     def __init__(self, header: Header, joining: bool = False) -> None:
         super().__init__(header)
         self._joining = joining
-        self._max_payload = 4 * header.video.geometry.frame_bytes + (1 << 16)
 
     def read(self, file: IO[bytes]) -> Packet | Index:
         fields = FieldReader(file)

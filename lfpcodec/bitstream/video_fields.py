@@ -4,18 +4,25 @@ from dataclasses import replace
 from enum import IntFlag
 from itertools import product
 from os.path import commonprefix
-from typing import get_args
+from typing import Any
 
 from lfpcodec.bitstream.fields import FieldReader, blob, ratio, signed, varint
 from lfpcodec.errors import StreamError
-from lfpcodec.video.format import UNSPECIFIED, ColorRange, Scan, Siting, VideoFormat
+from lfpcodec.video.format import UNSPECIFIED, VideoFormat
 from lfpcodec.video.geometry import MAX_SIDE, Geometry
 from lfpcodec.video.pixel_formats import holds
 from lfpcodec.video.y4m_header import MAX_LINE, spell_header, verbatim_header
 
 _SHIFTS = list(product(range(3), range(3)))
+# Streams hold places in the next two lists. Append new entries, since a longer factor would renumber the old.
 _SUBSAMPLINGS = [((0, 0), *rest) for count in range(4) for rest in product(_SHIFTS, repeat=count)]
-_SAMPLINGS = list(product(get_args(Scan), get_args(Siting), get_args(ColorRange)))
+_SAMPLINGS: list[tuple[Any, ...]] = list(
+    product(
+        ("progressive", "top-first", "bottom-first", "mixed", "unknown"),
+        ("center", "left", "top-left"),
+        ("unknown", "limited", "full"),
+    )
+)
 
 
 class _Has(IntFlag):
@@ -83,8 +90,6 @@ def read_video(fields: FieldReader) -> VideoFormat:
     if _Has.Y4M_HEADER in flags:
         shared = (spell_header(video) or b"")[: fields.varint()]
         video = replace(video, y4m_header=shared + fields.blob(MAX_LINE - len(shared), "the Y4M header"))
-        if verbatim_header(video) is None:
-            raise StreamError("the Y4M header doesn't fit the video")
     return video
 
 

@@ -34,6 +34,8 @@ MAX_DESCRIPTION_BYTES = 1 << 20
 MAX_NETWORKS = 64
 
 _LAYERS: dict[str, Any] = {kind.__name__: kind for kind in (Convolution, Addition, Lookup, CellUpdate, CellOutput)}
+"""Files name each layer by its class, and its settings and arrays by that class's fields."""
+_NEWER = "the model is in a newer format, so upgrade lfpcodec (or it is damaged)"
 
 
 class Model:
@@ -131,7 +133,7 @@ def _read_description(arrays: Mapping[str, Array]) -> Any:
         raise ModelError(f"a model's description can't be larger than {MAX_DESCRIPTION_BYTES >> 20} MiB")
     description = json.loads(arrays["description"].tobytes())
     if description["format"] != FORMAT:
-        raise ModelError("the model's format is from another version of lfpcodec")
+        raise ModelError(_NEWER)
     if len(description["networks"]) > MAX_NETWORKS:
         raise ModelError(f"a model can't hold more than {MAX_NETWORKS} networks")
     if any(array.dtype.kind not in "iu" for array in arrays.values()):
@@ -161,8 +163,11 @@ def _write_network(name: str, network: Network, arrays: dict[str, Array]) -> dic
 def _read_network(name: str, description: Any, arrays: Mapping[str, Array]) -> Network:
     layers = []
     for index, entry in enumerate(description["layers"]):
-        kind = _LAYERS[entry["kind"]]
+        if (kind := _LAYERS.get(entry["kind"])) is None:
+            raise ModelError(_NEWER)
         keys = [field.name for field in fields(kind)]
+        if entry.keys() - {"kind", *keys}:
+            raise ModelError(_NEWER)
         items = {key: entry[key] if key in entry else arrays[f"network/{name}/{index}/{key}"] for key in keys}
         layers.append(kind(**{**items, "sources": tuple(items["sources"])}))
     inputs = tuple(Value(**value) for value in description["inputs"])

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lfpcodec.bitstream.fields import blob, varint
 from lfpcodec.inference.network import Addition, Array, Convolution, Network
 
 _TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7}
@@ -98,10 +99,5 @@ class _Graph:
 
 def _field(number: int, content: int | str | bytes) -> bytes:
     if isinstance(content, int):
-        return _varint(number << 3) + _varint(content)
-    data = content.encode() if isinstance(content, str) else content
-    return _varint(number << 3 | 2) + _varint(len(data)) + data
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+        return varint(number << 3, content)
+    return varint(number << 3 | 2) + blob(content.encode() if isinstance(content, str) else content)

@@ -47,6 +47,11 @@ def load_predictor(name_or_path: str | os.PathLike[str]) -> Predictor:
     return restore_predictor(name, shipped_model(name) if ships else None)
 
 
+def own_model(name: str) -> Model | None:
+    """The model that an installed predictor has when it is used by name. A plugin's may have no file."""
+    return load_predictor(name).model if name in predictor_names() else None
+
+
 def restore_predictor(name: str, model: Model | None) -> Predictor:
     """The predictor that a stream's header names. The name only selects among what is installed."""
     if model is not None and FRAME_NETWORK in model.networks and "predicts_change" in model.metadata:
@@ -66,7 +71,7 @@ def load_target(name: str) -> type[Any]:
     """The class that a name stands for: a `Predictor`, or a plugin's torch module."""
     entry = _entry(name)
     if entry is None:
-        raise ModelError(f"predictor {name!r} isn't installed: install the package that provides it")
+        raise ModelError(f"predictor {name!r} isn't installed: install its package, or upgrade lfpcodec")
     with plugin_errors(name):
         target = entry.load()
     if not isinstance(target, type):

@@ -1,7 +1,7 @@
 """Between our frames and PyAV's. Samples are moved by our own code, so that nothing rescales them unasked."""
 
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import av
 import numpy as np
@@ -17,7 +17,7 @@ from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.packing import pack, unpack
 from lfpcodec.video.pixel_formats import FULL, describe, format_name, pixel_format
 
-RANGES: tuple[ColorRange, ...] = get_args(ColorRange)
+RANGES: tuple[ColorRange, ...] = ("unknown", "limited", "full")
 """In the order of FFmpeg's numbers."""
 
 _PRECISE = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.BITEXACT

@@ -68,7 +68,10 @@ class VideoFormat:
         return int(1 / (self.nominal_rate * self.time_base)) if self.time_base else 1
 
     def regular_timestamp(self, index: int) -> int:
-        """When a frame is shown if the rate is steady, in units of `time_base`."""
+        """When a frame is shown if the rate is steady, in units of `time_base`.
+
+        Streams store times as changes to this and to `usual_duration`, so both are part of the stream format.
+        """
         return int(index / (self.nominal_rate * self.time_base) + Fraction(1, 2)) if self.time_base else index
 
     @property

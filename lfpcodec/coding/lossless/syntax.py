@@ -1,4 +1,4 @@
-"""A frame's side information, written once for both directions, and the chunks that its payload is made of."""
+"""A frame's side information, written once for both directions."""
 
 from typing import Any, NamedTuple
 
