@@ -17,7 +17,7 @@ from lfpcodec.files import PathOrFile, name_of, open_input, os_errors_as
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.video import OutputOptions, create_video
-from lfpcodec.video.base import VideoReader
+from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, Timeline
 
@@ -42,8 +42,9 @@ class StreamReader(VideoReader):
         device: Device = "cpu",
         workers: Workers | None = None,
     ) -> None:
-        if start < 0 or (frames is not None and frames < 1):
-            raise SettingsError("start must be at least 0, and frames at least 1")
+        if start < 0:
+            raise SettingsError(f"start must be at least 0, not {start}")
+        check_frame_limit(frames)
         super().__init__(name_of(source))
         self._start, self._stop, self._salvage = start, None if frames is None else start + frames, salvage
         self._threads, self._workers = threads, workers

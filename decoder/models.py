@@ -7,18 +7,15 @@ from pathlib import Path
 
 from lfpcodec.bitstream.header import Header
 from lfpcodec.coding.toolkit import Toolkit
-from lfpcodec.errors import ModelError, SettingsError
+from lfpcodec.errors import ModelError
 from lfpcodec.inference.device import Device, check_device
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import find_shipped
-from lfpcodec.parallel import available_cores
+from lfpcodec.parallel import thread_count
 from lfpcodec.predictors.base import Predictor
 from lfpcodec.predictors.registry import own_model, restore_predictor
 
 ModelPaths = Iterable[str | os.PathLike[str]]
-
-MAX_THREADS = 256
-_DEFAULT_THREADS_AT_MOST = 8
 
 
 def on_device(predictor: Predictor, device: Device) -> Predictor:
@@ -31,10 +28,7 @@ def make_toolkit(
     header: Header, predictor: Predictor, models: dict[str, Model], threads: int | None, device: Device = "cpu"
 ) -> Toolkit:
     """Runs every model's known-answer test, so that a platform which computes differently codes nothing."""
-    if threads is None:
-        threads = min(available_cores(), _DEFAULT_THREADS_AT_MOST)
-    if not 1 <= threads <= MAX_THREADS:
-        raise SettingsError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    threads = thread_count(threads)
     check_device(device)
     predictor, models = on_device(predictor, device), {name: model.on(device) for name, model in models.items()}
     for model in (predictor.model, *models.values()):

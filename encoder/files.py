@@ -19,9 +19,9 @@ from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile, create_output, is_temporary, name_of, path_of, writing
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
-from lfpcodec.predictors.registry import predictor_names
+from lfpcodec.predictors.registry import model_files
 from lfpcodec.video import create_video, open_video
-from lfpcodec.video.base import VideoReader
+from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat, parse_rate
 from lfpcodec.video.frame import Frame, FrameLike, Timeline
 from lfpcodec.video.memory import MemoryReader
@@ -119,8 +119,7 @@ def encode(
     finished chunks in hidden files beside `destination`, and `resume` goes on from them.
     """
     settings = settings or EncoderSettings()
-    if frames is not None and frames < 1:
-        raise SettingsError(f"frames must be at least 1, not {frames}")
+    check_frame_limit(frames)
     with ExitStack() as stack:
         reader = _reader(source, fps, stack)
         if reader.inexact and settings.parameters.max_error is not None:
@@ -148,7 +147,7 @@ def encode(
         writer = StreamWriter(file, name_of(destination), encoder, tell)
         resumed = _resume(journal, writer, encoder, rest, frames) if resume else 0
         if shown and resumed:
-            models = _model_files(settings)
+            models = model_files(settings.predictor)
             with StreamReader(file.name, frames=resumed, models=models, threads=threads, device=device) as earlier:
                 for frame in earlier:
                     shown.write(frame)
@@ -170,10 +169,6 @@ def _resume(
     if journal is None:
         raise SettingsError("only a stream that is written to a file can be resumed")
     return journal.resume(map(skip, frames), limit, lambda packet: writer._put(encoder.repack(packet)))
-
-
-def _model_files(settings: EncoderSettings) -> list[str]:
-    return [] if settings.predictor in predictor_names() else [settings.predictor]
 
 
 def _place(destination: PathOrFile) -> object:

@@ -1,6 +1,5 @@
 """Speed and memory: of each mode and its stages, of each predictor, and of x265 on the same frames."""
 
-import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,14 +18,12 @@ from lfpcodec.eval.anchors import ANCHORS, decode_anchor, encode_anchor
 from lfpcodec.eval.clips import Clip, InputOptions, find_clips
 from lfpcodec.eval.costs import measure_cost
 from lfpcodec.eval.isolation import in_fresh_process, peak_memory
-from lfpcodec.eval.points import model_files
 from lfpcodec.eval.provenance import hardware
-from lfpcodec.eval.schedule import Resources, usual_count
 from lfpcodec.eval.settings import BENCH_MODES, BenchSettings, check_choices
 from lfpcodec.eval.stages import stage_seconds
-from lfpcodec.files import PathOrFile, temporary_beside
-from lfpcodec.parallel import Notify
-from lfpcodec.predictors.registry import load_predictor, predictor_names
+from lfpcodec.files import PathOrFile, private_folder
+from lfpcodec.parallel import Notify, thread_count
+from lfpcodec.predictors.registry import load_predictor, model_files, predictor_names
 from lfpcodec.video import create_video
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
@@ -66,14 +63,15 @@ def bench(
     source: PathOrFile | None, settings: BenchSettings, inputs: InputOptions, threads: int | None, notify: Notify
 ) -> Benchmark:
     """Times one thing at a time, each in a new process. With no source it makes a CIF clip. `notify` must pickle."""
-    threads = Resources(threads=threads).threads or usual_count()
+    threads = thread_count(threads)
     check_choices("anchor", settings.anchors, ANCHORS)
     predictors = predictor_names() if settings.predictors is None else settings.predictors
     for name in (settings.encoder.predictor, *(settings.predictors or ())):
         load_predictor(name)
-    with temporary_beside(Path(tempfile.gettempdir(), "lfpcodec")) as folder:
-        folder.mkdir(0o700)
-        clip = _one_clip(source or _make_clip(folder / "synthetic.y4m", inputs.frames or 30), inputs, folder)
+    with private_folder() as folder:
+        if source is None:
+            source = _make_clip(folder / "synthetic.y4m", inputs.frames or 30)
+        clip = _one_clip(source, inputs, folder)
         what = f"{clip.name}, {clip.frames} frames of {describe(clip.video.geometry)}, QP {settings.encoder.qp}"
         found = Benchmark(f"{what}, threads: {threads}; {hardware()}")
         for name in settings.modes:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,9 +10,10 @@ from pathlib import Path
 
 import lfpcodec
 from lfpcodec.errors import InputError, LfpError, SettingsError
+from lfpcodec.eval.names import distinct_names
 from lfpcodec.files import PathOrFile, open_input, os_errors_as, path_of
 from lfpcodec.video import open_video
-from lfpcodec.video.base import VideoReader
+from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, Timeline
 from lfpcodec.video.inputs import RAW_SUFFIXES, STREAM_MAGIC
@@ -34,8 +34,7 @@ class InputOptions:
     frames: int | None = None
 
     def __post_init__(self) -> None:
-        if self.frames is not None and self.frames < 1:
-            raise SettingsError(f"frames must be at least 1, not {self.frames}")
+        check_frame_limit(self.frames)
         if self.pix_fmt and not self.size:
             raise SettingsError("--pix-fmt describes raw video, so it needs --size")
 
@@ -153,22 +152,3 @@ def _spooled(source: PathOrFile, copy: Path) -> Path:
     with open_input(source) as pipe, copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return copy
-
-
-def visible(text: str) -> str:
-    """Replaces control characters, and bytes of a file's name that aren't text."""
-    return "".join(character if character.isprintable() else "\N{REPLACEMENT CHARACTER}" for character in text)
-
-
-def distinct_names(paths: Iterable[Path]) -> list[str]:
-    """Each path's stem, or as much more of the path as sets it apart."""
-    choices = []
-    for path in paths:
-        parts = Path(os.path.abspath(path)).parts  # noqa: PTH100 - links keep their own names
-        tails = [str(Path(*parts[start:])) for start in reversed(range(len(parts)))]
-        choices.append([visible(name) for name in (tails if path.is_dir() else [path.stem, *tails])])
-    uses = Counter(name for names in choices for name in set(names))
-    return [
-        next((name for name in names if uses[name] == 1), f"{names[0]} ({number})")
-        for number, names in enumerate(choices, 1)
-    ]

@@ -1,6 +1,5 @@
 """A whole evaluation: from clips and settings to results and a report."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -11,19 +10,21 @@ import av
 from lfpcodec.errors import InputError, LfpError
 from lfpcodec.eval.anchors import ANCHORS
 from lfpcodec.eval.cache import Cache, codec_digest, default_cache
-from lfpcodec.eval.clips import Found, InputOptions, find_clips, visible
+from lfpcodec.eval.clips import Found, InputOptions, find_clips
 from lfpcodec.eval.imported import import_points
 from lfpcodec.eval.measurement import Measurement
+from lfpcodec.eval.names import visible
 from lfpcodec.eval.plan import Plan, Task
-from lfpcodec.eval.points import model_files
 from lfpcodec.eval.provenance import hardware, versions
 from lfpcodec.eval.report.folder import ReportFolder
 from lfpcodec.eval.results import Point, Problem, Results
-from lfpcodec.eval.schedule import Progress, Resources, run_tasks, usual_count
+from lfpcodec.eval.schedule import Progress, Resources, run_tasks
 from lfpcodec.eval.settings import EvalSettings
 from lfpcodec.eval.training_logs import SUFFIX, read_logs
-from lfpcodec.files import PathOrFile, temporary_beside
+from lfpcodec.files import PathOrFile, private_folder
 from lfpcodec.inference.store import shipped_model
+from lfpcodec.parallel import thread_count
+from lfpcodec.predictors.registry import model_files
 
 _FILES_NAMED = 5
 
@@ -48,10 +49,9 @@ def evaluate(
     settings, resources = settings or EvalSettings(), resources or Resources()
     folder = ReportFolder(out, "results.json", ("results.csv", "frames.csv"), settings.imports)
     plan = Plan(settings, resources.device)
-    with temporary_beside(Path(tempfile.gettempdir(), "lfpcodec")) as spool:
-        spool.mkdir(0o700)
+    with private_folder() as spool:
         results = _begin(find_clips(sources, inputs or InputOptions(), spool, out), plan, settings)
-        tasks = _needed(list(plan.tasks(results.clips, resources.threads or usual_count())), results)
+        tasks = _needed(list(plan.tasks(results.clips, thread_count(resources.threads))), results)
         folder.check({task.key for task in tasks}, overwrite)
         outcomes = run_tasks(tasks, Cache(cache or default_cache()), resources, on_progress)
     for task in tasks:

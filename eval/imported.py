@@ -1,8 +1,8 @@
 """Other codecs' points, from CSV files as spreadsheets and scripts save them."""
 
-import codecs
 import csv
 import io
+import json
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -10,8 +10,9 @@ from pathlib import Path
 
 from lfpcodec.errors import InputError
 from lfpcodec.eval.anchors import ANCHORS
-from lfpcodec.eval.clips import Clip, visible
+from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.measurement import Measurement
+from lfpcodec.eval.names import visible
 from lfpcodec.eval.psnr import MAX_PSNR, plane_weights
 from lfpcodec.eval.quality import PLANES
 from lfpcodec.eval.results import Point, Series
@@ -23,6 +24,7 @@ _ALIASES = {"sequence": "clip", "qp": "setting", "crf": "setting", "bpp": "bits_
 _ALIASES |= dict.fromkeys(("kbps", "kbit_s"), "kbit_per_second") | {f"{p}_psnr": f"psnr_{p}" for p in PLANES}
 _ROWS = {"low_delay": "low-delay", "predictor_only": "low-delay", "b_frames": "b-frames", "random_access": "b-frames"}
 _ROWS |= {"lossless": "lossless", "lossy": "lossy"}
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+(?!\d)")
 
 
 def import_points(path: Path, clips: Sequence[Clip]) -> tuple[list[Point], list[str]]:
@@ -56,26 +58,40 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     with os_errors_as(InputError, f"read {path}"):
         data = path.read_bytes()
     try:
-        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        columns, lines = _table(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    text = re.sub(r"\Asep=.(?=[\r\n])", "", text)
-    delimiter = max(",;\t", key=next(iter(text.strip().splitlines()), "").count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        lines = [(reader.line_num, cells) for cells in reader if any(cell.strip() for cell in cells)]
+        raise InputError(f"{path} isn't Unicode text, so save it as CSV UTF-8") from None
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file: {error}") from None
-    columns = [_ALIASES.get(_word(cell), _word(cell)) for cell in lines[0][1]] if lines else []
-    if not ({"clip", "codec"} <= {*columns} and {*RATES} & {*columns}):
-        raise InputError(f"{path} must be a CSV file with the columns clip, codec, and one of {', '.join(RATES)}")
-    for line, cells in lines[1:]:
-        if any(cell.strip() for cell in cells[len(columns) :]):
+    if not lines:
+        raise InputError(
+            f"{path} must be a CSV file with rows under the columns clip, codec, and one of {', '.join(RATES)}"
+        )
+    records = {
+        line: {name: re.sub(r"^'(?=[-=+@])", "", cell.strip()) for name, cell in zip(columns, cells, strict=False)}
+        for line, cells in lines.items()
+    }
+    # Only a rate can reach a thousand, so only there may the comma in 1,500 be something else.
+    texts = ((name, record.get(name, "")) for record in records.values() for name in (*RATES, *QUALITIES))
+    comma = any("," in text and (name in QUALITIES or not _THOUSANDS.match(text)) for name, text in texts)
+    for line, record in records.items():
+        if any(cell.strip() for cell in lines[line][len(columns) :]):
             raise InputError(f"{path}, line {line} has more cells than there are columns")
-        record = {name: re.sub(r"^'(?=[-=+@])", "", cell.strip()) for name, cell in zip(columns, cells, strict=False)}
         if not (record.get("clip") and record.get("codec")):
             raise InputError(f"{path}, line {line} lacks its clip or codec")
-        yield line, record | {"decimal mark": "." if delimiter == "," else ","}
+        yield line, record | {"decimal mark": "," if comma else "."}
+
+
+def _table(text: str) -> tuple[list[str], dict[int, list[str]]]:
+    """The columns of the first row that has those needed, and the cells of the later rows by their line numbers."""
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        for header in reader:
+            columns = [_ALIASES.get(word, word) for word in map(_word, header)]
+            if {"clip", "codec"} <= {*columns} and {*RATES} & {*columns}:
+                numbered = ((reader.line_num, cells) for cells in reader)
+                return columns, {line: cells for line, cells in numbered if any(cell.strip() for cell in cells)}
+    return [], {}
 
 
 def _word(text: str) -> str:
@@ -84,19 +100,21 @@ def _word(text: str) -> str:
 
 def _number(record: dict[str, str], column: str) -> float | None:
     """Only a count of bytes may have thousands separators, since elsewhere they look like decimal marks."""
-    text = record.get(column, "")
+    text, mark = record.get(column, ""), record["decimal mark"]
     if not text:
         return None
-    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text) and column == "bytes":
+    if _THOUSANDS.fullmatch(text) and column == "bytes":
         return float(re.sub("[.,]", "", text))
     try:
-        number = float(text.replace(record["decimal mark"], "."))
+        number = float(text.translate(str.maketrans(",.", ".,")) if mark == "," else text)
     except ValueError:
         number = math.nan
     if column.startswith("psnr") and number > MAX_PSNR:
         return MAX_PSNR
     if not math.isfinite(number) or (column != "setting" and number <= 0):
-        raise ValueError(f"{column} must be a positive number with no thousands separators, not {text!r}")
+        raise ValueError(
+            f"{column} must be a positive number like 1234{mark}5, with no thousands separators, not {text!r}"
+        )
     return number
 
 

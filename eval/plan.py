@@ -12,16 +12,17 @@ from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import SettingsError
 from lfpcodec.eval.anchors import ANCHORS, measure_anchor
 from lfpcodec.eval.cache import codec_digest, key_of, measuring_digest, predictor_digest
-from lfpcodec.eval.clips import Clip, distinct_names, visible
+from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.costs import measure_cost
 from lfpcodec.eval.measurement import Measurement
-from lfpcodec.eval.points import measure_prediction, measure_stream, model_files
+from lfpcodec.eval.names import distinct_names, visible
+from lfpcodec.eval.points import measure_prediction, measure_stream
 from lfpcodec.eval.provenance import hardware
 from lfpcodec.eval.results import Series
 from lfpcodec.eval.settings import EvalSettings, check_choices
 from lfpcodec.inference.device import Device
 from lfpcodec.predictors.network import FRAME_NETWORK
-from lfpcodec.predictors.registry import load_predictor
+from lfpcodec.predictors.registry import load_predictor, model_files
 
 _TITLES = {"low-delay": "low delay", "predictor-only": "predictor only", "b-frames": "B-frames"}
 

@@ -25,7 +25,7 @@ from lfpcodec.eval.quality import measure_quality
 from lfpcodec.inference.device import Device
 from lfpcodec.predictors.network import NetworkPredictor
 from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames
-from lfpcodec.predictors.registry import load_predictor, predictor_names
+from lfpcodec.predictors.registry import load_predictor, model_files
 from lfpcodec.video.frame import as_frame
 from lfpcodec.video.images import png_bytes
 from lfpcodec.video.pixel_formats import FULL
@@ -55,11 +55,6 @@ def measure_stream(clip: Clip, settings: EncoderSettings, threads: int, device: 
         _pictures(log.pictured, clip.video.geometry.bit_depth) if log.pictured else {},
         log.pictured.index if log.pictured else None,
     )
-
-
-def model_files(predictor: str) -> list[str]:
-    """What a decoder needs if the predictor's model isn't embedded."""
-    return [] if predictor in predictor_names() else [predictor]
 
 
 def measure_prediction(clip: Clip, predictor: str, threads: int, device: Device = "cpu") -> Measurement:

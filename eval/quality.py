@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.picture import Samples
-from lfpcodec.errors import InputError, SettingsError
+from lfpcodec.errors import InputError
 from lfpcodec.eval.psnr import PsnrMeter, plane_weights
-from lfpcodec.video.base import VideoReader
+from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import Geometry
@@ -97,8 +97,7 @@ def compare(
     first: VideoReader, second: VideoReader, frames: int | None = None, on_frame: Callable[[], object] = lambda: None
 ) -> Quality:
     """Compares two videos frame by frame, in display order. They must match in format and, up to `frames`, length."""
-    if frames is not None and frames < 1:
-        raise SettingsError(f"frames must be at least 1, not {frames}")
+    check_frame_limit(frames)
     if first.geometry != second.geometry:
         raise InputError(
             f"{first.name} is {describe(first.geometry)}, but {second.name} is {describe(second.geometry)}"

@@ -6,25 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 
-from lfpcodec.decoder.models import MAX_THREADS
-from lfpcodec.errors import LfpError, SettingsError, WorkerError
+from lfpcodec.errors import LfpError, WorkerError
 from lfpcodec.eval.cache import Cache, codec_digest, key_of, measuring_digest
 from lfpcodec.eval.isolation import in_fresh_process
 from lfpcodec.eval.measurement import Measurement
 from lfpcodec.eval.plan import Task
 from lfpcodec.eval.results import Series
 from lfpcodec.inference.device import Device, check_device
-from lfpcodec.parallel import MAX_JOBS, Notify, available_cores, open_workers
+from lfpcodec.parallel import Notify, check_count, open_workers, usual_count
 
 Outcome = Measurement | str
 """A measurement, or what went wrong."""
-
-DEFAULT_AT_MOST = 8
-
-
-def usual_count() -> int:
-    """The default number of jobs, or of threads."""
-    return min(available_cores(), DEFAULT_AT_MOST)
 
 
 @dataclass(frozen=True)
@@ -48,9 +40,8 @@ class Resources:
 
     def __post_init__(self) -> None:
         check_device(self.device)
-        for name, number, most in (("jobs", self.jobs, MAX_JOBS), ("threads", self.threads, MAX_THREADS)):
-            if number is not None and not 1 <= number <= most:
-                raise SettingsError(f"{name} must be from 1 to {most}, not {number}")
+        check_count("jobs", self.jobs)
+        check_count("threads", self.threads)
 
 
 def run_tasks(

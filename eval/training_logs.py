@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lfpcodec.errors import InputError
-from lfpcodec.eval.clips import distinct_names
+from lfpcodec.eval.names import distinct_names
 from lfpcodec.files import os_errors_as
 
 SUFFIX = ".log.jsonl"

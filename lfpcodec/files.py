@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -129,6 +130,14 @@ def temporary_beside(path: Path) -> Iterator[Path]:
         if temporary in _unfinished:
             _remove(temporary)
             _unfinished.remove(temporary)
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """A temporary folder, which `discard_unfinished` removes too."""
+    with temporary_beside(Path(tempfile.gettempdir(), "lfpcodec")) as folder:
+        folder.mkdir(0o700)
+        yield folder
 
 
 def is_temporary(file: IO[bytes]) -> bool:

@@ -8,7 +8,6 @@ import os
 import pickle
 import shutil
 import signal
-import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -19,21 +18,39 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from lfpcodec.errors import OutputError, SettingsError, WorkerError
-from lfpcodec.files import os_errors_as, temporary_beside
+from lfpcodec.files import os_errors_as, private_folder
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Notify = Callable[[str], object]
 
-MAX_JOBS = 256
+MAX_COUNT = 256
+"""The most jobs, or threads."""
 CONNECT_SECONDS = 10
 COMPILING = "Compiling for this machine. Later runs start at once."
 
+_USUAL_AT_MOST = 8
 _IN_FLIGHT_PER_WORKER = 2
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def usual_count() -> int:
+    """The default number of jobs, or of threads."""
+    return min(available_cores(), _USUAL_AT_MOST)
+
+
+def check_count(name: str, count: int | None) -> None:
+    if count is not None and not 1 <= count <= MAX_COUNT:
+        raise SettingsError(f"{name} must be from 1 to {MAX_COUNT}, not {count}")
+
+
+def thread_count(threads: int | None) -> int:
+    """The number that was asked for, or the usual one."""
+    check_count("threads", threads)
+    return threads or usual_count()
 
 
 @dataclass(frozen=True)
@@ -129,8 +146,7 @@ def open_workers(jobs: int = 1, cluster: str | None = None, notify: Notify | Non
 
     `notify`, which must be picklable, is told why nothing seems to happen yet.
     """
-    if not 1 <= jobs <= MAX_JOBS:
-        raise SettingsError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}")
+    check_count("jobs", jobs)
     if cluster is not None and jobs > 1:
         raise SettingsError("a cluster has its own workers, so drop either jobs or cluster")
     with ExitStack() as stack:
@@ -144,8 +160,7 @@ def _start_processes(jobs: int, notify: Notify | None, stack: ExitStack) -> Work
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    folder = stack.enter_context(temporary_beside(Path(tempfile.gettempdir(), "lfpcodec")))
-    folder.mkdir(0o700)
+    folder = stack.enter_context(private_folder())
     context = get_context("spawn")  # a fork would lack the threads of onnxruntime's pools
     lifeline, held = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(jobs, context, _prepare_process, (lifeline, folder, context.Semaphore(), notify))

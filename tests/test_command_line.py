@@ -95,6 +95,13 @@ def test_text_cannot_control_the_terminal(cli, refused, here):
     assert r"X\x1b[2J" in cli("info", "s.lfp").stdout
 
 
+def test_a_locale_may_lack_the_letters_that_are_printed(cli, here, monkeypatch):
+    (here / "in.y4m").write_bytes(y4m_bytes("W24 H16 Xcaf\xe9", lines=[""]))
+    cli("encode", "in.y4m", "s.lfp", "--lossless")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert rb"Xcaf\xe9" in subprocess.run([COMMAND, "info", "s.lfp"], capture_output=True, check=True).stdout
+
+
 def test_an_existing_file_needs_force_and_an_input_is_never_replaced(clip, cli, refused, here):
     (here / "s.lfp").write_bytes(b"precious")
     (here / "s.lfp").chmod(0o600)

@@ -299,7 +299,8 @@ def test_a_float_plugin_is_measured_as_it_is_and_again_when_edited(here, monkeyp
         b"clip,codec,bytes,psnr_y,psnr_u,psnr_v\nballoons,VTM,1700,36.5,40.5,40.5\n",
         b"\xef\xbb\xbfSequence;Codec;kbit/s;Y-PSNR (dB);U-PSNR;V-PSNR\r\nBalloons.y4m;VTM;20;36,5;40,5;40,5\r\n;;\r\n",
         'clip\tcodec\tbytes\tpsnr\tpsnr_y\nballoons\tVTM\t"1,700"\t37.5\t36.5'.encode("utf-16"),
-        b"sep=,\r\nclip, codec, bpp, psnr, psnr_y, note\r\nballoons, VTM, 0.031565657, 37.5, 36.5, caf\xe9",
+        b"sep=,\r\nclip, codec, bpp, psnr, psnr_y, note\r\nballoons, VTM, 0.031565657, 37.5, 36.5, caf\xc3\xa9",
+        b"Results, March\n\nclip;codec;bytes;psnr;psnr_y\nballoons;VTM;1.700;37,500;36,500\n",
     ],
 )
 def test_imports_as_people_save_them(here, data):
@@ -307,6 +308,21 @@ def test_imports_as_people_save_them(here, data):
     (point,), notes = import_points(Path("a.csv"), [clip_of(SAMPLE)])
     assert [point.figures[name] for name in ("bytes", "psnr", "psnr_y")] == pytest.approx([1700, 37.5, 36.5])
     assert not notes
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (b"balloons;caf\xe9;9;30", "CSV UTF-8"),
+        (b"balloons;VTM;1.900;36,5", "like 1234,5"),
+        (b"balloons;VTM;1,900;36.5", "like 1234.5"),
+        (b"", "rows under the columns"),
+    ],
+)
+def test_an_import_that_could_be_misread_is_refused(here, row, message):
+    Path("a.csv").write_bytes(b"clip;codec;kbps;psnr\n" + row)
+    with pytest.raises(InputError, match=message):
+        import_points(Path("a.csv"), [clip_of(SAMPLE)])
 
 
 def test_imports_of_other_clips_or_lengths_are_left_out(here):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Chaos", "approximate_entropy", "make_coder", "measure_chaos"]
 
-_MODULES = dict(zip(__all__, ("measure", "entropy", "coders", "measure"), strict=True))
+_MODULES = {"Chaos": "measure", "approximate_entropy": "entropy", "make_coder": "coders", "measure_chaos": "measure"}
 
 if not TYPE_CHECKING:
 

@@ -19,12 +19,12 @@ from lfpcodec.eval.chaos.data import Images, load_images
 from lfpcodec.eval.chaos.fit import MIN_CODERS, Fit, fit_line
 from lfpcodec.eval.chaos.measure import Meter
 from lfpcodec.eval.chaos.settings import MEASURED_IMAGES, OTHER_MS, StudySettings, Training
-from lfpcodec.eval.clips import visible
+from lfpcodec.eval.names import visible
 from lfpcodec.eval.provenance import hardware, versions
 from lfpcodec.eval.report.folder import ReportFolder
-from lfpcodec.eval.schedule import Resources, usual_count
+from lfpcodec.eval.schedule import Resources
 from lfpcodec.files import os_errors_as
-from lfpcodec.parallel import Notify, open_workers
+from lfpcodec.parallel import Notify, open_workers, usual_count
 
 INDEX = "study.json"
 MIN_TRAINING_IMAGES = 3
@@ -88,11 +88,8 @@ def run_study(
     if pending := [(name, key) for name, key in keys.items() if not cache.get(key)]:
         with open_workers(resources.jobs or min(usual_count(), len(pending)), None, resources.notify) as workers:
             threads = resources.threads or workers.threads or usual_count()
-            list(
-                workers.map(
-                    partial(_train, training, test, settings.training, cache, threads, resources.notify), pending
-                )
-            )
+            train = partial(_train, training, test, settings.training, cache, threads, resources.notify)
+            list(workers.map(train, pending))
     found = {}
     for name, coder in coders.items():
         chaos = meter.measure(coder)

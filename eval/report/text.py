@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rich.cells import cell_len
 
-from lfpcodec.eval.clips import visible
+from lfpcodec.eval.names import visible
 from lfpcodec.eval.report.document import Document, Plot, Table
 
 

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from lfpcodec.cli import options
 from lfpcodec.cli.console import printable, say, stopping_cleanly
-from lfpcodec.cli.evaluate import Json, listed
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.eval.settings import BENCH_MODES, BenchSettings
 
@@ -23,21 +22,21 @@ def bench(
         list[str] | None, Option(metavar="LIST", help="Those to time alone; by default, all.")
     ] = None,
     predictor: Annotated[str, Option(metavar="NAME", help="The one that the modes use.")] = EncoderSettings.predictor,
-    qp: options.Qp = EncoderSettings.qp,
+    qp: Annotated[int, Option(metavar="0..51", help="The quantiser of the lossy modes.")] = EncoderSettings.qp,
     frames: Annotated[int, Option(metavar="N", help="Stop after N frames.")] = 60,
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
     fps: options.Fps = None,
     threads: options.Threads = None,
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown tables.")] = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Time each mode and its stages, each predictor, and x265."""
     usual = BenchSettings()
     settings = BenchSettings(
-        listed(modes, usual.modes),
-        listed(anchors, usual.anchors),
-        listed(predictors, None),
+        options.listed(modes, usual.modes),
+        options.listed(anchors, usual.anchors),
+        options.listed(predictors, None),
         replace(usual.encoder, predictor=predictor, qp=qp),
     )
     from lfpcodec.eval import bench as timing

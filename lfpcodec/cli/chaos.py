@@ -9,7 +9,6 @@ from typer import Argument, Option, Typer
 
 from lfpcodec.cli import options
 from lfpcodec.cli.console import count, progress, say, stopping_cleanly
-from lfpcodec.cli.evaluate import Json, Pdf, command_line, listed, whole_numbers
 from lfpcodec.errors import SettingsError
 from lfpcodec.eval.chaos.settings import CODERS, MEASURED_IMAGES, M, StudySettings, Training
 
@@ -27,7 +26,7 @@ Coders = Annotated[
 
 
 def _coders(given: list[str] | None) -> tuple[str, ...]:
-    return listed(given, CODERS) or ("none",)
+    return options.listed(given, CODERS) or ("none",)
 
 
 @app.command()
@@ -38,10 +37,10 @@ def measure(
     images: Annotated[int, Option(metavar="N", help="Use the last N images, or the first N frames.")] = MEASURED_IMAGES,
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Print the chaos of each coder."""
-    ms, names = whole_numbers("--m", m, (M,)) or (M,), _coders(coders)
+    ms, names = options.whole_numbers("--m", m, (M,)) or (M,), _coders(coders)
     if images < 1:
         raise SettingsError(f"images must be at least 1, not {images}")
     from lfpcodec.eval.chaos.coders import make_coder
@@ -63,9 +62,9 @@ def measure(
         print(json.dumps({"images": len(samples), "coders": figures}, indent=2))
         return
     blank = max(chaos.blank for chaos in found[names[0]].values())
-    caption = f"Chaos of {count(len(samples), 'image')}, with standard errors" + f"; {blank:,} blank left out" * bool(
-        blank
-    )
+    caption = f"Chaos of {count(len(samples), 'image')}, with standard errors"
+    if blank:
+        caption += f"; {blank:,} blank left out"
     table = Table(caption, ["Coder", "Size", *(f"m = {m}" for m in ms)])
     for name, by_m in found.items():
         table.rows.append([name, f"{by_m[ms[0]].size:.3f}", *(f"{c.mean:.3f} +- {c.error:.3f}" for c in by_m.values())])
@@ -89,7 +88,7 @@ def study(
     seed: Annotated[int, Option(metavar="N", help="Seeds the first weights and the order of images.")] = Training.seed,
     jobs: Annotated[int | None, Option(metavar="N", help="Networks to train at once; by default, one a core.")] = None,
     threads: Annotated[int | None, Option(metavar="N", help="Threads for each job.")] = None,
-    pdf: Pdf = False,
+    pdf: options.Pdf = False,
     force: Annotated[bool, Option("--force", help="Replace a report that has other results.")] = False,
 ) -> None:
     """Train UVGG11 for each coder, and report accuracy against chaos. The same command resumes it."""
@@ -101,7 +100,7 @@ def study(
 
     with stopping_cleanly():
         resources = Resources(jobs, None, threads, say)
-        found = run_study(data, out, settings, resources, pdf=pdf, overwrite=force, command=command_line())
+        found = run_study(data, out, settings, resources, pdf=pdf, overwrite=force, command=options.command_line())
     print("\n\n".join(map(as_text, study_tables(found))))
     say(f"Wrote {out / 'report.html'}")
 
@@ -111,7 +110,7 @@ def predict(
     data: Data,
     study: Annotated[Path, Option(metavar="DIR", help="A finished study of the same data.")],
     coders: Coders = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Estimate each coder's accuracy from its chaos alone."""
     from lfpcodec.eval.chaos.study import estimate_accuracies, load_study

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 import lfpcodec
 from lfpcodec.cli import options
 from lfpcodec.cli.console import count, progress, say, stopping_cleanly, summary
-from lfpcodec.encoder.settings import QP_WITH_BITRATE, EncoderSettings
-from lfpcodec.errors import OutputError, SettingsError, WorkerError
+from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.errors import OutputError, WorkerError
 from lfpcodec.files import PathOrFile, path_of
 from lfpcodec.video.geometry import Geometry
 
@@ -20,11 +20,10 @@ if TYPE_CHECKING:
 
 
 def encode(
-    context: Context,
     source: Annotated[str, Argument(metavar="IN", help="A video, a folder or pattern of images, or - for a pipe.")],
     destination: Annotated[str, Argument(metavar="OUT", help="The stream to write, or - for a pipe.")],
-    predictor: Annotated[str, Option(metavar="NAME", help="A predictor, or a model file.")] = EncoderSettings.predictor,
-    qp: options.Qp = EncoderSettings.qp,
+    predictor: options.PredictorChoice = EncoderSettings.predictor,
+    qp: options.Qp = None,
     bitrate: options.Bitrate = None,
     lossless: options.Lossless = False,
     max_error: options.MaxError = None,
@@ -48,11 +47,10 @@ def encode(
 ) -> None:
     """Code a video as a stream."""
     started = time.perf_counter()
-    if bitrate is not None and getattr(context.get_parameter_source("qp"), "name", None) == "COMMANDLINE":
-        raise SettingsError(QP_WITH_BITRATE)
+    options.check_qp_or_bitrate(qp, bitrate)
     settings = EncoderSettings(
         predictor=predictor,
-        qp=qp,
+        qp=EncoderSettings.qp if qp is None else qp,
         bitrate=options.parse_bitrate(bitrate),
         lossless=lossless,
         max_error=max_error,
@@ -74,13 +72,13 @@ def encode(
     ):
         from lfpcodec.eval.psnr import PsnrMeter
 
-        meter, skipped = PsnrMeter(reader.geometry), True
+        meter, first = PsnrMeter(reader.geometry), True
 
         def measure(packet: "lfpcodec.EncodedPacket") -> None:
-            nonlocal skipped
+            nonlocal first
             meter.add(packet.coded.source, packet.frame.planes)
-            advance(1 + skipped * packet.frame.index)
-            skipped = False
+            advance(packet.frame.index + 1 if first else 1)  # a resumed run starts part of the way
+            first = False
 
         report = lfpcodec.encode(
             reader,

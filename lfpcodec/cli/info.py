@@ -5,7 +5,7 @@ import math
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import lfpcodec
 from lfpcodec.cli import options
@@ -20,7 +20,7 @@ _KEY_FRAMES_SHOWN = 12
 
 def info(
     source: Annotated[str, Argument(metavar="FILE", help="A stream, or - for a pipe.")],
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Print a stream's header and size."""
     facts = _facts(lfpcodec.info(options.input_named(source)))

@@ -1,6 +1,7 @@
 """The `lfpcodec` command: its subcommands, and the one place where an error becomes a line of text."""
 
 import gc
+import io
 import os
 import sys
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from lfpcodec.cli import bench, chaos, decode, encode, evaluate, info, predict, train, train_tools, verify
+from lfpcodec.cli import bench, chaos, compare, decode, encode, evaluate, info, predict, train, train_tools, verify
 from lfpcodec.cli.console import say
 from lfpcodec.errors import LfpError
 
@@ -56,7 +57,7 @@ app.command()(predict.predictors)
 app.command()(train.train)
 app.command()(train_tools.train_tools)
 app.command("eval")(evaluate.evaluate)
-app.command()(evaluate.compare)
+app.command()(compare.compare)
 app.command()(bench.bench)
 app.add_typer(chaos.app, name="chaos")
 
@@ -79,6 +80,8 @@ def _root(
 def main() -> None:
     # After an interrupted --jobs, multiprocessing would report each semaphore that it cleans up.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker:UserWarning")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a name's letters
     gc.set_threshold(50_000)  # importing and compiling make many objects and little garbage
     try:
         app(prog_name="lfpcodec")

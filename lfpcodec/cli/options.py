@@ -1,18 +1,25 @@
 """Arguments and options that several commands share."""
 
+import os
 import re
+import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from typer import Option
 
 from lfpcodec.coding.parameters import Preset
+from lfpcodec.encoder.settings import QP_WITH_BITRATE, EncoderSettings
 from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile
 from lfpcodec.inference.device import Device
 
-Qp = Annotated[int, Option(metavar="0..51", help="The quantiser, on HEVC's scale. Lower is better and larger.")]
+PredictorChoice = Annotated[str, Option(metavar="NAME", help="A predictor, or a model file.")]
+Qp = Annotated[
+    int | None,
+    Option(metavar="0..51", help=f"The quantiser, on HEVC's scale: lower is better. By default, {EncoderSettings.qp}."),
+]
 Bitrate = Annotated[str | None, Option(metavar="RATE", help="Aim for a mean rate in kbit/s, such as 500, 500k or 2M.")]
 Lossless = Annotated[bool, Option("--lossless", help="Keep every sample.")]
 MaxError = Annotated[int | None, Option(metavar="N", help="Near-lossless coding: no sample is off by more than N.")]
@@ -33,6 +40,10 @@ Models = Annotated[list[Path] | None, Option("--model", metavar="FILE", help="A 
 Size = Annotated[str | None, Option(metavar="WxH", help="The frame size of raw input.")]
 RawPixFmt = Annotated[str | None, Option(metavar="NAME", help="The pixel format of raw input; by default, yuv420p.")]
 Fps = Annotated[str | None, Option(metavar="RATE", help="The rate of raw input or images, such as 30000/1001.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Pdf = Annotated[bool, Option("--pdf", help="Write each figure as PDF as well as SVG.")]
+
+Default = TypeVar("Default")
 
 
 def input_named(name: str) -> PathOrFile:
@@ -71,3 +82,30 @@ def parse_size(text: str | None) -> tuple[int, int] | None:
     if match is None:
         raise SettingsError(f"--size must be like 352x288, not {text}")
     return int(match[1]), int(match[2])
+
+
+def check_qp_or_bitrate(qp: object, bitrate: object) -> None:
+    """The settings can't tell a QP that was given from the default one."""
+    if qp is not None and bitrate is not None:
+        raise SettingsError(QP_WITH_BITRATE)
+
+
+def listed(given: list[str] | None, default: Default) -> tuple[str, ...] | Default:
+    """The values of an option that may be repeated, or hold several between commas. `none` alone is empty."""
+    if given is None:
+        return default
+    parts = (part.strip() for text in given for part in ([text] if os.path.isfile(text) else text.split(",")))  # noqa: PTH113
+    return () if given == ["none"] else tuple(dict.fromkeys(filter(None, parts)))
+
+
+def whole_numbers(name: str, given: list[str] | None, default: tuple[int, ...]) -> tuple[int, ...]:
+    texts = listed(given, None)
+    try:
+        return default if texts is None else tuple(dict.fromkeys(map(int, texts)))
+    except ValueError:
+        example = ",".join(map(str, default))
+        raise SettingsError(f"{name} takes whole numbers like {example}, not {','.join(given or ())}") from None
+
+
+def command_line() -> str:
+    return shlex.join(["lfpcodec", *sys.argv[1:]])

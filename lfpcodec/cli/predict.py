@@ -4,17 +4,19 @@ import time
 from itertools import islice
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from lfpcodec.cli import options
 from lfpcodec.cli.console import count, printable, progress, say, stopping_cleanly
-from lfpcodec.errors import InputError, LfpError, SettingsError
+from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.errors import InputError, LfpError
+from lfpcodec.video.base import check_frame_limit
 
 
 def predict(
     source: Annotated[str, Argument(metavar="IN", help="A video, or - for a pipe.")],
     destination: Annotated[str, Argument(metavar="OUT", help="A video to write, or - for a pipe.")],
-    predictor: Annotated[str, Option(metavar="NAME", help="A predictor's name, or a model file.")] = "flow",
+    predictor: options.PredictorChoice = EncoderSettings.predictor,
     frames: options.Frames = None,
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
@@ -23,24 +25,19 @@ def predict(
     force: options.Force = False,
 ) -> None:
     """Predict each frame from the source frames before it, and print the PSNR."""
-    from lfpcodec.decoder.models import MAX_THREADS
     from lfpcodec.eval.psnr import PsnrMeter
-    from lfpcodec.parallel import available_cores
+    from lfpcodec.parallel import thread_count
     from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames
-    from lfpcodec.predictors.registry import load_predictor, predictor_names
+    from lfpcodec.predictors.registry import load_predictor, model_files
     from lfpcodec.video import create_video, open_video
 
-    if frames is not None and frames < 1:
-        raise SettingsError(f"frames must be at least 1, not {frames}")
-    threads = min(available_cores(), 8) if threads is None else threads
-    if not 1 <= threads <= MAX_THREADS:
-        raise SettingsError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    check_frame_limit(frames)
+    threads = thread_count(threads)
     chosen, output, written = load_predictor(predictor), options.output_named(destination), 0
-    model_files = [] if predictor in predictor_names() else [predictor]
     with (
         stopping_cleanly(),
         open_video(options.input_named(source), size=options.parse_size(size), pix_fmt=pix_fmt, fps=fps) as reader,
-        create_video(output, reader.video, overwrite=force, inputs=[*reader.files, *model_files]) as writer,
+        create_video(output, reader.video, overwrite=force, inputs=[*reader.files, *model_files(predictor)]) as writer,
         progress("Predicting", frames or reader.frame_count) as advance,
     ):
         meter, started = PsnrMeter(reader.geometry), time.perf_counter()

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from lfpcodec.cli import options
 from lfpcodec.cli.console import say, stopping_cleanly
 from lfpcodec.errors import SettingsError
+from lfpcodec.inference.device import Device
 from lfpcodec.training.recipes import Loss, RecipeName, TrainingSettings
 
 
@@ -37,7 +38,7 @@ def train(
     init: Annotated[str | None, Option(help="Start from a shipped model's name, or from a trained model.")] = None,
     only: Annotated[str | None, Option(help="Train just this network of flow, and keep --init's others.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint of the same command.")] = False,
-    device: Annotated[Literal["cpu", "cuda"], Option(help="Where to train.")] = "cpu",
+    device: Annotated[Device, Option(help="Where to train.")] = "cpu",
     cache: Annotated[Path | None, Option(help="Where decoded clips are kept. By default ~/.cache/lfpcodec.")] = None,
     checkpoint_seconds: Annotated[float, Option(help="The time between checkpoints.")] = 60,
     force: options.Force = False,

@@ -47,6 +47,11 @@ def load_predictor(name_or_path: str | os.PathLike[str]) -> Predictor:
     return restore_predictor(name, shipped_model(name) if ships else None)
 
 
+def model_files(name_or_path: str) -> list[str]:
+    """The file that `load_predictor` reads for it, if any."""
+    return [] if name_or_path in predictor_names() else [name_or_path]
+
+
 def own_model(name: str) -> Model | None:
     """The model that an installed predictor has when it is used by name. A plugin's may have no file."""
     return load_predictor(name).model if name in predictor_names() else None

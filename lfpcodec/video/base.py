@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from lfpcodec.errors import SettingsError
 from lfpcodec.files import PathOrFile
 
 if TYPE_CHECKING:
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
     from lfpcodec.video.format import VideoFormat
     from lfpcodec.video.frame import Frame
     from lfpcodec.video.geometry import Geometry
+
+
+def check_frame_limit(frames: int | None) -> None:
+    if frames is not None and frames < 1:
+        raise SettingsError(f"frames must be at least 1, not {frames}")
 
 
 class VideoReader(ABC):
