@@ -72,7 +72,7 @@ class Journal:
             "settings": asdict(settings) | {"predictor": Path(settings.predictor).name},
         }
         self._frames = self._hash = 0
-        self._lines, self._begun = [json.dumps(self._run)], False
+        self._lines, self._begun = [json.dumps(self._run, default=float)], False  # settings may be numpy's numbers
 
     def resume(self, frames: Iterator[Frame], limit: int | None, put: Callable[[Packet], object]) -> int:
         """Checks `frames` against the earlier run's, hands its packets to `put`, and returns how many it took."""

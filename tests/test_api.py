@@ -6,7 +6,7 @@ import av
 import imageio.v3 as iio
 import numpy as np
 import pytest
-from support import assert_same, images, make_frames, pyav_frames, read_stream, shown, write_with_pyav
+from support import add_sound, assert_same, images, make_frames, pyav_frames, read_stream, shown, write_with_pyav
 
 import lfpcodec
 import lfpcodec.imageio_plugin
@@ -93,6 +93,15 @@ def test_decode_and_verify_take_file_objects():
 def test_a_frame_that_does_not_fit_is_refused(frame, cause):
     with pytest.raises(InputError, match=f"frame 0: .*{cause}"):
         Encoder(VIDEO).encode(frame)
+
+
+def test_a_reader_at_another_rate_is_still_protected_and_reported(here):
+    write_with_pyav("in.mkv", "ffv1", "yuv420p", prepare=add_sound)
+    with lfpcodec.open_video("in.mkv") as reader, pytest.raises(OutputError, match="is an input"):
+        lfpcodec.encode(reader, "in.mkv", fps=10, overwrite=True)
+    with lfpcodec.open_video("in.mkv") as reader:
+        report = lfpcodec.encode(reader, "s.lfp", LOSSLESS, fps=10)
+    assert (report.left_out, report.video.frame_rate) == (("sound",), 10)
 
 
 def test_a_change_of_depth_between_images_is_refused():

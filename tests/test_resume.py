@@ -2,6 +2,7 @@ import io
 import signal
 import subprocess
 
+import numpy as np
 import pytest
 from support import COMMAND, wait_for, write_with_pyav, y4m_bytes
 
@@ -79,6 +80,11 @@ def test_other_settings_or_another_input_are_refused_and_nothing_is_lost(clip, c
     clip.write_bytes(data)
     assert "Resumed at frame 8" in cli(*ENCODE, "--resume").stderr
     assert "written to a file" in refused("encode", clip, "/dev/null", "--resume")
+
+
+def test_settings_may_be_numpy_numbers(clip, cli):
+    interrupt(max_error=np.int64(2))
+    assert "Resumed at frame 8" in cli(*ENCODE, "--max-error", 2, "--resume").stderr
 
 
 def test_only_whole_chunks_count_after_a_power_cut(clip, cli, here):

@@ -31,7 +31,9 @@ class MemoryReader(VideoReader):
             raise InputError("the video has no frames")
         self._frames = chain([first], rest)
         self.video = format_of(first, frame_rate)
-        if source := getattr(first, "format", None):  # a PyAV frame
+        if isinstance(frames, VideoReader):
+            self.name, self.files, self.extras, self.inexact = frames.name, frames.files, frames.extras, frames.inexact
+        elif source := getattr(first, "format", None):  # a PyAV frame
             from lfpcodec.video.av_frames import is_exact
 
             self.inexact = None if is_exact(source) else source.name
