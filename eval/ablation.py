@@ -54,7 +54,7 @@ def _changes() -> Iterator[tuple[str, Change]]:
     yield "Their adaptation to the clip", patch.object(frame_loop, "start_models", _frozen_models)
     yield "Loop filter, with its weights", _effort(filtered=-1)
     yield "`flow`'s picture as a reference", _banned(motion_search, motion_search.SHARE)  # type: ignore[attr-defined]
-    yield "`flow`'s refinement", _effort(refined=-1)
+    yield "`flow`'s refinement", _effort(history=0, between=(0, 0, 0, 0))
     yield "Weighted prediction", _effort(corrected=-1)
     yield "Motion blocks under 64x64", _banned(motion_search, 0)
     yield "Searching more than the nearest references", _effort(references=1)

@@ -6,7 +6,8 @@ from scipy import fft, ndimage
 
 from lfpcodec.coding.blending import blend, distances, logarithm
 from lfpcodec.coding.correction import DEFAULT_WEIGHTS, OWN_TERMS, correct, gather_terms
-from lfpcodec.coding.enhancement import Candidates, enhance, frame_plane
+from lfpcodec.coding.edges import frame_plane
+from lfpcodec.coding.enhancement import Candidates, enhance
 from lfpcodec.coding.estimation import build_pyramid, estimate_motion
 from lfpcodec.coding.header import FrameHeader, Habits, code_header, frame_features
 from lfpcodec.coding.intra import DC, HORIZONTAL, MODES, VERTICAL

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.edges import repeat_edges
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import PEAK, Plane
 from lfpcodec.coding.simd import Vector, clip, fill16, flatten, load16, load32, scratch, shuffler, store
@@ -24,18 +25,6 @@ Stack = NDArray[np.int16]
 
 Map = NDArray[np.int32]
 """[rows, columns, ...] over patches or cells."""
-
-
-def repeat_edges(array: NDArray[np.int16], shape: tuple[int, int], before: int = 0) -> NDArray[np.int16]:
-    """Grows the last two axes to `shape`, with the array starting at (`before`, `before`). Quicker than `np.pad`."""
-    bottom, right = before + array.shape[-2], before + array.shape[-1]
-    grown = np.empty((*array.shape[:-2], *shape), np.int16)
-    grown[..., before:bottom, before:right] = array
-    grown[..., before:bottom, :before] = array[..., :1]
-    grown[..., before:bottom, right:] = array[..., -1:]
-    grown[..., :before, :] = grown[..., before : before + 1, :]
-    grown[..., bottom:, :] = grown[..., bottom - 1 : bottom, :]
-    return grown
 
 
 _evens8, _odds8, _evens4, _odds4 = (shuffler(range(odd, lanes, 2)) for lanes in (16, 8) for odd in (0, 1))

@@ -1,6 +1,6 @@
 """The syntax of a plane's quantised coefficients.
 
-Pass n codes the n-th coefficient of every block that has not ended, so a pass is one batch. A symbol gives a token
+Pass n codes the n-th coefficient of every block that has not ended, so a pass is a few batches. A symbol gives a token
 (the magnitude, up to an escape that keeps its parity) and whether it is the block's last. What is left of large
 magnitudes, and then the signs, follow the passes.
 """
@@ -209,7 +209,8 @@ def code_coefficients(
 ) -> Levels:
     """Codes the levels of `blocks`, whose last entry is a dummy, with the models for tokens and for remainders.
 
-    `chosen` is zero outside them. `guides` are planes whose spectra tell where coefficients are likely, and `frame` is as in `Surroundings`.
+    `chosen` is zero outside them. `guides` are planes whose spectra tell where coefficients are likely, and `frame` is
+    as in `Surroundings`.
     """
     count = len(blocks) - 1
     levels = chosen if coder.writes else np.zeros_like(chosen)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.blending import repeat_edges
 from lfpcodec.coding.blocks import load4
+from lfpcodec.coding.edges import repeat_edges
 from lfpcodec.coding.header import Habits
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import GREY, PEAK, Plane

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lfpcodec.coding.blending import PATCH, Stack, blend, distances, logarithm, repeat_edges
+from lfpcodec.coding.blending import PATCH, Stack, blend, distances, logarithm
+from lfpcodec.coding.edges import MARGIN
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.quantiser import frame_spacing
-from lfpcodec.coding.shrinkage import MARGIN
 from lfpcodec.coding.simd import clip, load16, store
 from lfpcodec.errors import ModelError
 
@@ -29,17 +29,6 @@ class Candidates(NamedTuple):
     stack: Stack
     features: NDArray[np.uint8]
     shape: tuple[int, ...]
-
-
-def widened(shape: tuple[int, ...]) -> tuple[int, int]:
-    """A plane's shape in a stack."""
-    return shape[0], shape[1] + -shape[1] % 16
-
-
-def frame_plane(plane: Plane) -> Plane:
-    """The plane widened, and with a margin all round."""
-    rows, columns = widened(plane.shape)
-    return repeat_edges(plane, (rows + 2 * MARGIN, columns + 2 * MARGIN), MARGIN)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.blending import repeat_edges
+from lfpcodec.coding.edges import grown
 from lfpcodec.coding.interpolation import SUBPEL_BITS, Block, interpolate
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
@@ -23,10 +23,9 @@ _evens = shuffler(range(0, 16, 2))
 _odds = shuffler(range(1, 16, 2))
 
 
-def pad(plane: Plane, multiple: int) -> Plane:
+def _pad(plane: Plane, multiple: int) -> Plane:
     """Repeats the last row and column until both sides are multiples of `multiple`."""
-    rows, columns = (side + -side % multiple for side in plane.shape)
-    return plane if plane.shape == (rows, columns) else repeat_edges(plane, (rows, columns))
+    return grown(plane, (plane.shape[0] + -plane.shape[0] % multiple, plane.shape[1] + -plane.shape[1] % multiple))
 
 
 @kernel
@@ -42,9 +41,9 @@ def _halve(plane: Plane, out: Plane) -> None:
 
 def build_pyramid(plane: Plane) -> Pyramid:
     """The plane and its halvings down to about 32 samples, each padded to whole cells."""
-    levels = [pad(plane, CELL)]
+    levels = [_pad(plane, CELL)]
     while min(levels[-1].shape) > 40:
-        even = pad(levels[-1], 2 * CELL)
+        even = _pad(levels[-1], 2 * CELL)
         levels.append(np.empty((even.shape[0] // 2, even.shape[1] // 2), np.int16))
         _halve(even, levels[-1])
     return tuple(levels)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lfpcodec.coding.edges import grown
 from lfpcodec.coding.estimation import CELL
 from lfpcodec.coding.picture import GREY, PEAK, Picture, Plane, Samples, to_picture, to_samples
 from lfpcodec.video.geometry import Geometry
@@ -23,13 +24,7 @@ def to_coded(planes: Samples, geometry: Geometry) -> Picture:
         green, blue, red = picture[:3]
         magenta = (red + blue) >> 1
         picture = ((green + magenta) >> 1, ((green - magenta) >> 1) + GREY, ((red - blue) >> 1) + GREY, *picture[3:])
-    shapes = coded_geometry(geometry).shapes
-    if shapes == geometry.shapes:
-        return picture
-    return tuple(
-        np.pad(plane, ((0, rows - plane.shape[0]), (0, columns - plane.shape[1])), mode="edge")
-        for plane, (rows, columns) in zip(picture, shapes, strict=True)
-    )
+    return tuple(map(grown, picture, coded_geometry(geometry).shapes))
 
 
 def from_coded(picture: Picture, geometry: Geometry) -> Samples:

@@ -3,15 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.blending import Stack, repeat_edges
+from lfpcodec.coding.blending import Stack
 from lfpcodec.coding.blocks import UNIT, load4
-from lfpcodec.coding.enhancement import Candidates, describe, frame_plane, smooth, widened
+from lfpcodec.coding.edges import MARGIN, frame_plane, repeat_edges, widened
+from lfpcodec.coding.enhancement import Candidates, describe, smooth
 from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.residual import CODED, MODE, OFFSET, QP_OFFSETS, Reconstruction
-from lfpcodec.coding.shrinkage import MARGIN, remove_noise
+from lfpcodec.coding.shrinkage import remove_noise
 from lfpcodec.coding.simd import absolute, clip, fill16, load16, maximum, store
 
 HYPOTHESES = 18

@@ -3,12 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.edges import MARGIN
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.simd import Vector, absolute, clip, fill8, load8, maximum, store
-
-MARGIN = 16
-"""Framed planes repeat their edges for this many samples."""
 
 _Four = tuple[Vector, Vector, Vector, Vector]
 

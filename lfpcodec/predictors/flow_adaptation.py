@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lfpcodec.coding.blending import Stack, repeat_edges
+from lfpcodec.coding.blending import Stack
+from lfpcodec.coding.edges import repeat_edges
 from lfpcodec.coding.estimation import Field
 from lfpcodec.coding.picture import GREY, Plane
 from lfpcodec.predictors.flow_fit import BLOCK, Fit

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.blending import PATCH, sum_fours
+from lfpcodec.coding.edges import MARGIN
 from lfpcodec.coding.estimation import Field
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
 from lfpcodec.coding.simd import absolute, fill8, fill16, load8, load16, scratch, shuffler, store, total
-from lfpcodec.predictors.flow_planes import FINE_BITS, MARGIN, read_field
+from lfpcodec.predictors.flow_planes import FINE_BITS, read_field
 
 WHOLE = 256
 """The `share` of a field that sits on the later frame."""

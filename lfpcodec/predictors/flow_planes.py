@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfpcodec.coding.blending import repeat_edges
+from lfpcodec.coding.edges import MARGIN, frame_plane
 from lfpcodec.coding.estimation import Field
 from lfpcodec.coding.interpolation import TAPS
 from lfpcodec.coding.jit import kernel, subroutine
@@ -16,8 +16,6 @@ from lfpcodec.coding.simd import clip, fill16, flatten, load16, scratch, shuffle
 
 FINE_BITS = 8
 """Vectors in `flow` are in 256ths of a luma sample."""
-
-MARGIN = 16
 
 
 class Source(NamedTuple):
@@ -32,7 +30,7 @@ class Source(NamedTuple):
 
 
 def make_source(plane: Plane, subsampling: tuple[int, int] = (0, 0)) -> Source:
-    return Source(repeat_edges(plane, (plane.shape[0] + 2 * MARGIN, plane.shape[1] + 2 * MARGIN), MARGIN), subsampling)
+    return Source(frame_plane(plane), subsampling)
 
 
 _interleave = shuffler([lane // 2 + 16 * (lane % 2) for lane in range(32)])

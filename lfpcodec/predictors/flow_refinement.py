@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.blending import PATCH, Stack, logarithm, repeat_edges
+from lfpcodec.coding.blending import PATCH, Stack, logarithm
 from lfpcodec.coding.compensation import Compensated
-from lfpcodec.coding.enhancement import Candidates, Network, describe, energies, enhance, frame_plane, smooth
+from lfpcodec.coding.edges import frame_plane, grown, repeat_edges
+from lfpcodec.coding.enhancement import Candidates, Network, describe, energies, enhance, smooth
 from lfpcodec.coding.estimation import CELL, Field, build_pyramid, estimate_motion
 from lfpcodec.coding.motion import SHARE
 from lfpcodec.coding.picture import Picture, Plane
@@ -43,8 +44,7 @@ def _padded(picture: Picture, moved: Compensated) -> list[Plane]:
     """Every plane with a multiple of 16 columns."""
     subsampling = moved.geometry.subsampling
     columns = moved.geometry.width + -moved.geometry.width % (16 << max(across for _, across in subsampling))
-    shapes = [(len(plane), columns >> across) for plane, (_, across) in zip(picture, subsampling, strict=False)]
-    return [p if p.shape == shape else repeat_edges(p, shape) for p, shape in zip(picture, shapes, strict=True)]
+    return [grown(p, (len(p), columns >> across)) for p, (_, across) in zip(picture, subsampling, strict=False)]
 
 
 def match_history(moved: Compensated, threads: int) -> list[Match]:

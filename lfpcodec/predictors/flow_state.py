@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lfpcodec.coding.blending import blend, repeat_edges
+from lfpcodec.coding.blending import blend
+from lfpcodec.coding.edges import grown
 from lfpcodec.coding.parameters import MAX_REORDER
 from lfpcodec.coding.threads import together
 from lfpcodec.predictors.base import PredictorState
@@ -40,8 +41,7 @@ class FlowState(PredictorState):
         """The observed frames on each side of each run of frames that are yet to come."""
 
     def observe(self, index: int, picture: Picture) -> None:
-        pairs = zip(picture, self._shapes, strict=True)
-        planes = [plane if plane.shape == shape else repeat_edges(plane, shape) for plane, shape in pairs]
+        planes = [*map(grown, picture, self._shapes)]
         frame = Frame(index, planes, self._geometry.subsampling)
         if self._ahead is None:
             self._ahead = Extrapolation(frame, FORMS[self._preset])

@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 from scipy import fft
 from torch import Tensor, nn
 
-from lfpcodec.coding.blending import PATCH, WEIGHT_BITS
-from lfpcodec.training.layers import Conv, ResidualBlock
+from lfpcodec.coding.blending import PATCH
+from lfpcodec.training.blends import blend_inputs, blend_network, interpolation, quantised_blend
 from lfpcodec.training.optimiser import Muon
 from lfpcodec.training.quantised import Quantised
-from lfpcodec.training.rounding import Format
 
-_FEATURE_BITS = 5
 _BATCH, _PATCHES = 16, 12
 _SIZE = _PATCHES * PATCH
 _RATE, _DECAY, _FLOAT_SHARE = 0.012, 0.1, 0.96
@@ -23,7 +21,7 @@ _DISCOUNT = 0.55
 _ERROR_FLOOR = 0.03
 """In squared spacings. It keeps crops that are already near perfect from ruling the loss."""
 
-_SPREAD = nn.functional.interpolate(torch.eye(_PATCHES)[None], _SIZE, mode="linear")[0]
+_SPREAD = interpolation(_SIZE)
 _DCT = torch.block_diag(*[torch.from_numpy(fft.dct(np.eye(8, dtype=np.float32), axis=0, norm="ortho"))] * (_SIZE // 8))
 
 
@@ -38,12 +36,7 @@ class Example(NamedTuple):
 
 
 def enhancer(features: int, hypotheses: int, width: int, blocks: int) -> nn.Module:
-    """It starts by leaving the plane as it is."""
-    last = Conv(width, hypotheses, 1, gain=0.25)
-    for parameter in last.parameters():
-        nn.init.zeros_(parameter)
-    first = Conv(features, 2 * width, 1, relu=True), Conv(2 * width, width, 1)
-    return nn.Sequential(*first, *(ResidualBlock(width, 0.5) for _ in range(blocks)), last)
+    return blend_network((features, 2 * width, width, hypotheses), blocks, 0.5, 0.25)
 
 
 def _batches(examples: Sequence[Example], random: np.random.Generator) -> Callable[[], tuple[Tensor, Tensor]]:
@@ -58,8 +51,7 @@ def _batches(examples: Sequence[Example], random: np.random.Generator) -> Callab
             features.append(example.features[top : top + _PATCHES, left : left + _PATCHES])
             crop = example.differences[:, PATCH * top :, PATCH * left :][:, :_SIZE, :_SIZE]
             out[: len(crop)] = torch.from_numpy(crop)
-        inputs = torch.from_numpy(np.stack(features)).permute(0, 3, 1, 2).float()
-        return inputs.sub_(128).div_(1 << _FEATURE_BITS), differences
+        return blend_inputs(np.stack(features)), differences
 
     return batch
 
@@ -67,7 +59,7 @@ def _batches(examples: Sequence[Example], random: np.random.Generator) -> Callab
 def _gain(weights: Tensor, differences: Tensor, weighed: Sequence[int], knee: float) -> Tensor:
     """The mean fall in decibels of each crop's cost. Weights are interpolated between patches, as in coding.
 
-    A DCT coefficient of the error costs its energy up to about `knee`, and its logarithm above that, as coding it would.
+    A DCT coefficient of the error costs its energy up to about `knee`, and its logarithm above that, as in coding.
     The encoder weighs some hypotheses itself, for each frame, so most of what they could correct doesn't count.
     It would otherwise teach the network to recognise the training clips.
     """
@@ -91,7 +83,7 @@ def train_enhancer(
     steps: int,
     log: Callable[[str], object],
 ) -> Quantised:
-    """Trains in float, and for the last steps with the integer network's rounding. `weighed` and `knee` are as in `_gain`.
+    """Trains in float, and for the last steps with the integer network's rounding. The loss is `_gain`.
 
     A network that was trained before ends halfway to its new weights. The examples hold the bias that its old ones
     built up from frame to frame, and weights that undo all of that would build up the opposite one.
@@ -104,7 +96,7 @@ def train_enhancer(
         Muon(hidden, _RATE, weight_decay=_DECAY),
         torch.optim.Adam(others, _RATE / 5, betas=(0.9, 0.99), fused=True),
     ]
-    quantised = Quantised(network, [Format(_FEATURE_BITS)], [Format(WEIGHT_BITS)])
+    quantised = quantised_blend(network)
     trained, gains = network, []
     old = [(weight, weight.detach().clone()) for weight in network.parameters() if last.any()]
     for step in range(steps):

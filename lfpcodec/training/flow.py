@@ -9,26 +9,21 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from lfpcodec.coding.blending import PATCH, WEIGHT_BITS
 from lfpcodec.coding.picture import GREY
 from lfpcodec.errors import InputError
 from lfpcodec.inference.model import Model
 from lfpcodec.predictors.flow import BLENDS
+from lfpcodec.training.blends import blend_inputs, blend_network, interpolation, quantised_blend
 from lfpcodec.training.clips import Clip
 from lfpcodec.training.export import count_parameters, export
 from lfpcodec.training.flow_examples import LEAST_FRAMES, ExamplePool, Examples, scored_rows
-from lfpcodec.training.layers import Conv, ResidualBlock
 from lfpcodec.training.losses import LOSSES
-from lfpcodec.training.quantised import Quantised
 from lfpcodec.training.recipes import Recipe
-from lfpcodec.training.rounding import Format
 from lfpcodec.training.trainer import Trainer
 from lfpcodec.training.validation import psnr
 from lfpcodec.training.weights import load_tensors
 
-FEATURE_BITS = 5
 SIZES = {"between": (32, 2), "ahead_medium": (32, 1), "ahead_slow": (48, 2)}
 """Each network's channels and residual blocks."""
 
@@ -42,18 +37,10 @@ _VALIDATION_BATCHES = 16
 
 
 def blend_networks(names: Iterable[str], channels: int | None = None, blocks: int | None = None) -> nn.ModuleDict:
-    """They start by giving every weight as zero, which leaves the main guess as it is."""
     networks = nn.ModuleDict()
     for name in names:
-        usual_channels, usual_blocks = SIZES[name]
-        width = channels or usual_channels
-        last = Conv(width, BLENDS[name].hypotheses, 1, gain=0.125)
-        for parameter in last.parameters():
-            nn.init.zeros_(parameter)
-        body = [ResidualBlock(width) for _ in range(blocks or usual_blocks)]
-        networks[name] = nn.Sequential(
-            Conv(BLENDS[name].features, width, 1, relu=True), Conv(width, width, 1), *body, last
-        )
+        (features, hypotheses), width = BLENDS[name], channels or SIZES[name][0]
+        networks[name] = blend_network((features, width, width, hypotheses), blocks or SIZES[name][1], 1, 0.125)
     return networks
 
 
@@ -63,9 +50,7 @@ class _Blends(nn.Module):
     def __init__(self, networks: nn.ModuleDict) -> None:
         super().__init__()
         self.networks = networks
-        self.quantised = [
-            Quantised(network, [Format(FEATURE_BITS)], [Format(WEIGHT_BITS)]) for network in networks.values()
-        ]
+        self.quantised = [*map(quantised_blend, networks.values())]
 
     def forward(self, *features: Tensor) -> list[Tensor]:
         forms = [form if form.formats else form.module for form in self.quantised]
@@ -94,7 +79,7 @@ class FlowTrainer(Trainer):
         self._pools = [ExamplePool(name, clips, recipe.size, self._random) for name in networks]
         for pool in self._pools:
             pool.add(REUSE * recipe.batch)
-        spread = functional.interpolate(torch.eye(recipe.size // PATCH)[None], recipe.size, mode="linear")[0]
+        spread = interpolation(recipe.size)
         self._across, self._down = spread.to(device), spread.T[scored_rows(recipe.size)].to(device)
         self._held_out: list[list[Examples]] = []
 
@@ -103,9 +88,8 @@ class FlowTrainer(Trainer):
             pool.add(-(-self.recipe.batch // REUSE))
         batches = [pool.draw(self.recipe.batch) for pool in self._pools]
         errors = map(self._error, self._forward(*map(self._inputs, batches)), batches)
-        return torch.stack([LOSSES[self.recipe.loss](_ERROR_GAIN * error) for error in errors]).mean(), len(
-            batches
-        ) * self.recipe.batch
+        losses = [LOSSES[self.recipe.loss](_ERROR_GAIN * error) for error in errors]
+        return torch.stack(losses).mean(), len(batches) * self.recipe.batch
 
     def _calibrate(self) -> None:
         for quantised, pool in zip(self.quantised, self._pools, strict=True):
@@ -134,8 +118,7 @@ class FlowTrainer(Trainer):
         return Model.build(networks=networks, tables=self._base.tables, metadata=metadata)
 
     def _inputs(self, examples: Examples) -> Tensor:
-        codes = torch.from_numpy(examples.features).to(self.device)
-        return codes.permute(0, 3, 1, 2).float().sub_(128).div_(1 << FEATURE_BITS)
+        return blend_inputs(examples.features).to(self.device)
 
     def _error(self, weights: Tensor, examples: Examples) -> Tensor:
         """The blend less the truth. Weights are interpolated between patches, as the predictor does."""
