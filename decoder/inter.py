@@ -60,7 +60,7 @@ class InterPrediction:
         if self._toolkit.parameters.predictor_only:
             return self._nothing()._replace(picture=predicted, predicted=predicted, kind=kind)
 
-        context = MotionContext(distances, references[distances.argmin() * two_sided].velocity, header.precision)
+        context = MotionContext(distances, references[distances.argmin() * two_sided].velocity)
         chosen = choices.motion(context, references, predicted[0])
         around = Surroundings(
             frame_features(header.qp, kind, len(references)),

@@ -26,7 +26,6 @@ PRICE = 0.26
 """The squared error that one bit is worth, in squared quantiser spacings."""
 INTRA_PRICE = 0.24
 CHROMA_OFFSET = -4
-PRECISION = 2
 VARIATION = 0.6
 """The spread of a frame's ideal QPs above which they are sent."""
 PREDICTION_PRICE, PREDICTION_KNEE = 1.3, 2.0
@@ -56,7 +55,7 @@ class Decisions(Choices):
         history = effort.between[plan.layer - 1] if plan.index < self._newest else effort.history
         tools = history if plan.index else 0, plan.layer <= effort.corrected, plan.layer <= effort.filtered
         self._newest = max(self._newest, plan.index)
-        self._header = FrameHeader(plan.layer, round(float(roots.mean())), CHROMA_OFFSET, varying, PRECISION, *tools)
+        self._header = FrameHeader(plan.layer, round(float(roots.mean())), CHROMA_OFFSET, varying, *tools)
 
     def header(self) -> FrameHeader:
         return self._header

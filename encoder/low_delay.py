@@ -15,14 +15,14 @@ from lfpcodec.encoder.temporal_filter import filter_frame
 from lfpcodec.video.geometry import Geometry
 
 PERIOD = 8
-LEAF_OFFSET, LEAF_SLOPE = 3.5, 1.0
+LEAF_OFFSET, LEAF_SLOPE = 2.6, 0.8
 """As in the look-ahead."""
-KEY_OFFSET = -3.5
-STRENGTH = 1.35
+KEY_OFFSET = -4.2
+STRENGTH = 1.1
 """How far an anchor's QP falls when a cell's importance doubles."""
 PERSISTENCE = 0.7
 """The chance that what lasted from one anchor to the next lasts as long again."""
-MIDDLE = 0.35
+MIDDLE = 0.1
 """The share of an anchor's fall in QP that every second frame gets."""
 TOLERANCE, FILTER_STRENGTH = 0.6, 0.5
 """As in the look-ahead."""
@@ -35,7 +35,7 @@ class LowDelay:
     """
 
     LAYERS = tuple(1 + index % 2 if index < PERIOD else 0 for index in range(1, PERIOD + 1))
-    SHARES, HORIZON = (0.25, 0.1, 0.04), 32
+    SHARES, HORIZON = (0.2, 0.07, 0.05), 32
     """As in `RateControl`."""
 
     def __init__(self, geometry: Geometry, effort: Effort, qp: float) -> None:

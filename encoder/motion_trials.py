@@ -17,6 +17,7 @@ from lfpcodec.coding.motion import (
     MERGE,
     MODE,
     MOTION_FIELDS,
+    PRECISION,
     REFERENCE,
     SHARE,
     SHIFT,
@@ -112,27 +113,27 @@ def _keep_hypothesis(leaf: NDArray[np.int32], slot: int, reference: int, y: int,
 def _refine(
     trial: Trial, slot: int, reference: int, partner: Block, starts: NDArray[np.int32], candidate: Motion, out: Block
 ) -> tuple[float, int, int]:
-    """The best vector for one hypothesis, in units of the precision, from some starting vectors.
+    """The best vector for one hypothesis, in quarter samples, from some starting vectors.
 
     In slot 1 the hypothesis is averaged with `partner`. `out` gets the hypothesis alone.
     """
-    size, precision = CELL << trial.level, trial.context.precision
+    size = CELL << trial.level
     block, mixed, aim = scratch(AREA, np.int16), scratch(AREA, np.int16), scratch(AREA, np.int16)
     _mix(partner if slot else trial.target, trial.target, 4, aim, size * size)
     expected_y, expected_x = expected_vector(candidate, trial.context, slot, reference)
     best, best_y, best_x, step_y, step_x, tries = NEVER, 1 << 20, 0, 0, 0, len(starts) // 2
-    half, limit, stale = 1 << precision >> 1, MAX_VECTOR >> precision, 0
+    half, limit, stale = 1 << PRECISION >> 1, MAX_VECTOR >> PRECISION, 0
     for attempt in range(tries + 3 + 4 * trial.effort.polish):
         if attempt < tries:
-            y, x = (starts[2 * attempt] + half) >> precision, (starts[2 * attempt + 1] + half) >> precision
+            y, x = (starts[2 * attempt] + half) >> PRECISION, (starts[2 * attempt + 1] + half) >> PRECISION
         elif attempt == tries:
             y, x = expected_y, expected_x
         elif attempt < tries + 3:
             if attempt == tries + 1 or not stale:
                 step_y, step_x = gradient_step(aim, 0, size, out, size)
             y, x, step_y, step_x = (
-                best_y + ((step_y + half) >> precision),
-                best_x + ((step_x + half) >> precision),
+                best_y + ((step_y + half) >> PRECISION),
+                best_x + ((step_x + half) >> PRECISION),
                 0,
                 0,
             )
@@ -144,7 +145,7 @@ def _refine(
         y, x = min(max(y, -limit), limit), min(max(x, -limit), limit)
         if y == best_y and x == best_x:
             continue
-        _fetch(trial, trial.references[reference], y << precision, x << precision, block)
+        _fetch(trial, trial.references[reference], y << PRECISION, x << PRECISION, block)
         if slot:
             _mix(block, partner, 1, mixed, size * size)
         cost = _cost(trial, mixed if slot else block) + _difference_bits(
@@ -158,7 +159,7 @@ def _refine(
 
 @subroutine
 def _send(trial: Trial, block: Block, mode: int, motion: Motion, best: float) -> float:
-    """Tries new hypotheses, with vectors in units of the precision, from the candidate that makes them cheapest."""
+    """Tries new hypotheses, with vectors in quarter samples, from the candidate that makes them cheapest."""
     bits, cost = trial.bits, _cost(trial, block) + trial.bits[MODE, mode]
     for index in range(trial.effort.candidates):
         candidate, total = motion_at(trial.candidates, index), cost + bits[CANDIDATE, index]
@@ -186,12 +187,12 @@ def try_inherited(trial: Trial) -> float:
         if cost < best:
             best = cost
             _keep(trial, block, MERGE, index)
-    index, precision = trial.leaf[CANDIDATE], trial.context.precision
+    index = trial.leaf[CANDIDATE]
     candidate, fixed = motion_at(trial.candidates, index), bits[MODE, SHIFT] + bits[CANDIDATE, index]
     nearest, best_y, best_x, stale = best - bits[MODE, MERGE] - bits[CANDIDATE, index], 0, 0, 0
     for attempt in range(12 if best > 2 * trial.effort.patience and trial.effort.kinds else 0):
         y, x, stale = best_y + (1, 0, -1, 0)[attempt & 3], best_x + (0, 1, 0, -1)[attempt & 3], stale + 1
-        cost = _predict(trial, shifted(candidate, trial.context, y << precision, x << precision), block)
+        cost = _predict(trial, shifted(candidate, trial.context, y << PRECISION, x << PRECISION), block)
         if cost < nearest:
             nearest, best_y, best_x, stale = cost, y, x, 0
             cost += fixed + _difference_bits(bits, 0, y, x)
@@ -208,14 +209,14 @@ def try_inherited(trial: Trial) -> float:
 def try_new(trial: Trial, starts: NDArray[np.int32], count: int, best: float) -> float:
     """Searches `count` references, alone and in pairs. `starts` is [reference, 2 vectors], and gets those found."""
     found, block, area = scratch(_FOUND_AREA, np.int16), scratch(AREA, np.int16), 64 << 2 * trial.level
-    costs, precision = scratch(MAX_REFERENCES, np.float64), trial.context.precision
+    costs = scratch(MAX_REFERENCES, np.float64)
     candidate, first = motion_at(trial.candidates, trial.leaf[CANDIDATE]), 0
     for reference in range(count):
         own = starts[4 * reference : 4 * reference + 4]
         cost, y, x = _refine(trial, 0, reference, block, own, candidate, found[reference * AREA :])
-        own[0], own[1], costs[reference] = y << precision, x << precision, cost + trial.bits[REFERENCE, reference]
+        own[0], own[1], costs[reference] = y << PRECISION, x << PRECISION, cost + trial.bits[REFERENCE, reference]
         first = reference if costs[reference] < costs[first] else first
-    partner, y, x = found[first * AREA :], starts[4 * first] >> precision, starts[4 * first + 1] >> precision
+    partner, y, x = found[first * AREA :], starts[4 * first] >> PRECISION, starts[4 * first + 1] >> PRECISION
     best = _send(trial, partner, SINGLE, (first, y, x, first, y, x), best)
 
     second, lowest = first, NEVER

@@ -58,7 +58,7 @@ def test_the_range_coder_returns_what_it_was_given_in_about_its_information(seed
 
 
 def test_headers_come_back_and_repeats_are_nearly_free():
-    headers = [FrameHeader(0, MIN_QP, -12), FrameHeader(5, MAX_QP, 12, True, 4, 7, True, False)]
+    headers = [FrameHeader(0, MIN_QP, -12), FrameHeader(5, MAX_QP, 12, True, 7, True, False)]
     headers += [FrameHeader(1, 30, -4)] * 200
     writer, habits = RangeWriter(), Habits()
     for index, header in enumerate(headers):

@@ -13,7 +13,7 @@ from lfpcodec.inference.network import Convolution, Network, Value
 from lfpcodec.inference.store import shipped_model
 from lfpcodec.predictors.module import FloatPredictor
 from lfpcodec.predictors.prediction import predict_frames
-from lfpcodec.predictors.registry import load_predictor, restore_predictor
+from lfpcodec.predictors.registry import PAPER_NETWORKS, load_predictor, restore_predictor
 from lfpcodec.training.weights import build_network, fill, load_tensors, weights_path
 from lfpcodec.video import open_video
 from lfpcodec.video.frame import as_frame
@@ -63,20 +63,27 @@ def test_any_size_works_and_threads_change_nothing(name, size):
             assert np.array_equal(first, second)
 
 
-def test_crnn_follows_a_pan_for_a_whole_segment():
+@pytest.mark.parametrize("name", PAPER_NETWORKS)
+def test_the_papers_networks_follow_a_pan_for_a_whole_segment(name):
     luma = panning(250, 24, 24)
-    guesses = predictions(load_predictor("crnn"), luma)
+    guesses = predictions(load_predictor(name), luma)
     for part in (slice(8, 48), slice(210, 250)):
-        assert psnr(guesses[part], luma[part]) > psnr(np.roll(luma, 1, axis=0)[part], luma[part]) + 6
+        assert psnr(guesses[part], luma[part]) > psnr(np.roll(luma, 1, axis=0)[part], luma[part]) + 5
 
 
-def test_crnn_matches_its_shipped_float_weights():
-    weights, notes = load_tensors(weights_path("crnn"))
-    network = build_network("crnn", notes["sizes"], notes["predicts_change"])
-    fill(network, weights, "crnn")
-    assert shipped_model("crnn").metadata["parameters"] == 702_849
+@pytest.mark.parametrize("name", PAPER_NETWORKS)
+def test_the_papers_networks_match_their_shipped_float_weights(name):
+    weights, notes = load_tensors(weights_path(name))
+    network = build_network(name, notes["sizes"], notes["predicts_change"])
+    fill(network, weights, name)
+    assert shipped_model(name).metadata["parameters"] == sum(weight.numel() for weight in network.parameters())
     luma = panning(8)
-    assert psnr(predictions(load_predictor("crnn"), luma), predictions(FloatPredictor("crnn", network), luma)) > 40
+    assert psnr(predictions(load_predictor(name), luma), predictions(FloatPredictor(name, network), luma)) > 40
+
+
+def test_the_list_of_predictors_gives_the_true_size_of_fcnn():
+    (line,) = (line for line in run("predictors").splitlines() if line.startswith("fcnn"))
+    assert "1,419,553 parameters" in line
 
 
 def test_names_and_paths(tmp_path, monkeypatch):

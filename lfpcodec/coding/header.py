@@ -17,7 +17,7 @@ _TOOLS = ("corrected", "filtered")
 
 @dataclass(frozen=True)
 class FrameHeader:
-    """`varying_qp` says whether blocks have QP offsets, and `precision` is as in `MotionContext`.
+    """`varying_qp` says whether blocks have QP offsets.
 
     The predictor refines the prediction if it is given a `history` of so many frames. The last two switch on the
     correction of the prediction, and the loop filter.
@@ -27,7 +27,6 @@ class FrameHeader:
     qp: int = 0
     chroma_offset: int = 0
     varying_qp: bool = False
-    precision: int = 2
     history: int = 0
     corrected: bool = True
     filtered: bool = True
@@ -72,7 +71,6 @@ def code_header(habits: Habits, index: int, coder: RangeCoder, chosen: FrameHead
         habits.code(coder, "qp", context, chosen.qp, range(MIN_QP, MAX_QP + 1)),
         habits.code(coder, "chroma offset", context, chosen.chroma_offset, offsets),
         bool(habits.code(coder, "varying qp", context, chosen.varying_qp, range(2))),
-        habits.code(coder, "precision", context, chosen.precision, range(1, 5)) if index else 2,
         habits.code(coder, "history", context, chosen.history, range(MAX_HISTORY + 1)) if index else 0,
         *(
             bool(habits.code(coder, "tool", (name, context), getattr(chosen, name), range(1, -1, -1)))

@@ -34,6 +34,8 @@ MERGE, SHIFT, SINGLE, DOUBLE = range(4)
 MAX_REFERENCES = 4
 CANDIDATES = 8
 LENGTHS = 14
+PRECISION = 2
+"""A vector difference counts 2**PRECISION sixteenths."""
 MAX_VECTOR = (1 << 14) - 4
 LIST_LENGTH = 6 * CANDIDATES
 
@@ -61,7 +63,6 @@ class MotionContext(NamedTuple):
 
     distances: NDArray[np.int64]  # how many frames before this one each reference lies; negative if after
     velocity: NDArray[np.int32]  # [rows, columns, 2]: the vectors of a frame nearby, scaled to 16 frames back
-    precision: int  # a difference counts 2**precision sixteenths
 
 
 @subroutine
@@ -145,9 +146,9 @@ def shifted(motion: Motion, context: MotionContext, y: int, x: int) -> Motion:
 
 @subroutine
 def expected_vector(candidate: Motion, context: MotionContext, slot: int, reference: int) -> tuple[int, int]:
-    """What a new hypothesis's vector is sent as a difference from, in units of the precision."""
+    """What a new hypothesis's vector is sent as a difference from, in quarter samples."""
     part = 3 * slot if candidate[3 * slot] == reference or candidate[3 - 3 * slot] != reference else 3 - 3 * slot
-    to, of = context.distances[reference], context.distances[candidate[part]] << context.precision
+    to, of = context.distances[reference], context.distances[candidate[part]] << PRECISION
     return _scale(candidate[part + 1], to, of), _scale(candidate[part + 2], to, of)
 
 
@@ -158,17 +159,17 @@ def resolve_leaf(
     """Works out a leaf's motion, and writes it over its cells of the field."""
     candidates = scratch(LIST_LENGTH, np.int32)
     list_candidates(field, context, row, column, level, candidates)
-    mode, precision, differences = syntax.tree[MODE, row, column], context.precision, syntax.differences
+    mode, differences = syntax.tree[MODE, row, column], syntax.differences
     motion = candidate = motion_at(candidates, syntax.tree[CANDIDATE, row, column])
     if mode == SHIFT:
         motion = shifted(
-            motion, context, differences[0, row, column] << precision, differences[1, row, column] << precision
+            motion, context, differences[0, row, column] << PRECISION, differences[1, row, column] << PRECISION
         )
     for slot in range(mode - SHIFT):
         reference = syntax.tree[REFERENCE + slot, row, column] + 0
         y, x = expected_vector(candidate, context, slot, reference)
-        y = _limit((y + differences[2 * slot, row, column]) << precision)
-        x = _limit((x + differences[2 * slot + 1, row, column]) << precision)
+        y = _limit((y + differences[2 * slot, row, column]) << PRECISION)
+        x = _limit((x + differences[2 * slot + 1, row, column]) << PRECISION)
         motion = (motion[0], motion[1], motion[2], reference, y, x) if slot else (reference, y, x, reference, y, x)
     for y in range(row, row + (1 << level)):
         for x in range(column, column + (1 << level)):

@@ -25,9 +25,8 @@ _BUILT_IN = {
 
 
 def predictor_names() -> list[str]:
-    """The built-in predictors that are ready to use, and then the plugins. No plugin is imported."""
-    built_in = [name for name in _BUILT_IN if name not in PAPER_NETWORKS or name in shipped_names()]
-    return built_in + sorted(entry_points(group=GROUP).names - set(_BUILT_IN))
+    """The built-in predictors, and then the plugins. No plugin is imported."""
+    return [*_BUILT_IN, *sorted(entry_points(group=GROUP).names - set(_BUILT_IN))]
 
 
 def load_predictor(name_or_path: str | os.PathLike[str]) -> Predictor:
@@ -41,8 +40,6 @@ def load_predictor(name_or_path: str | os.PathLike[str]) -> Predictor:
         if not isinstance(owner, str):
             raise ModelError(f"{name} is not a predictor's model")
         return restore_predictor(owner, model)
-    if name in PAPER_NETWORKS and name not in shipped_names():
-        raise ModelError(f"no trained {name} ships with lfpcodec: make one with `lfpcodec train`, and give its path")
     ships = name in _BUILT_IN and name in shipped_names()
     return restore_predictor(name, shipped_model(name) if ships else None)
 
