@@ -10,6 +10,7 @@ from pathlib import Path
 import fuzz
 import numpy as np
 import pytest
+from conformance import check
 from support import SAMPLE, make_stream, read_stream, shown
 
 from lfpcodec.bitstream.packets import frame_checksum
@@ -19,13 +20,11 @@ from lfpcodec.inference.store import shipped_model, shipped_names
 
 HAS_AVX2 = platform.machine() == "x86_64" and np._core._multiarray_umath.__cpu_features__["AVX2"]
 
-PRINT_CHECKSUMS = """
-import sys
+CHECK_WITHOUT_AVX512 = """
+import runpy, sys
 from numpy._core._multiarray_umath import __cpu_features__
-from lfpcodec import StreamReader
-from lfpcodec.bitstream.packets import frame_checksum
-frames = (frame for path in sys.argv[1:] for frame in StreamReader(path, threads=1))
-print(__cpu_features__["AVX512F"], *(frame_checksum(frame.planes) for frame in frames))
+assert not __cpu_features__["AVX512F"]
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
 
 
@@ -98,8 +97,9 @@ def test_fuzzing_with_bounds_checks(streams, other_build):
 
 
 @pytest.mark.skipif(not (HAS_AVX2 and shutil.which("valgrind")), reason="needs valgrind on x86-64")
-def test_a_processor_with_only_avx2_gives_the_same_frames(streams, other_build):
-    expected = [checksum for checksums in streams.values() for checksum in checksums]
-    assert other_build("-c", PRINT_CHECKSUMS, *streams).split()[1:] == expected  # compiling under valgrind takes ages
-    emulated = other_build("-c", PRINT_CHECKSUMS, *streams, under=["valgrind", "--tool=none", "--quiet"])
-    assert emulated.split() == ["False", *expected]
+def test_a_processor_with_only_avx2_decodes_conformance_streams(other_build):
+    names = ["low-delay-fast", "rgb", "alpha", "crnn", "lossless-medium", "near-lossless-fast"]
+    passed = [f"{name}: ok" for name in names]
+    assert other_build(check.__file__, *names).splitlines() == passed  # compiling under valgrind takes ages
+    valgrind = ["valgrind", "--tool=none", "--quiet"]
+    assert other_build("-c", CHECK_WITHOUT_AVX512, check.__file__, *names, under=valgrind).splitlines() == passed

@@ -1,0 +1,133 @@
+"""The committed streams decode to their checksums, and between them use the whole format."""
+
+from collections import defaultdict
+from itertools import product
+
+import pytest
+from conformance import check
+
+import lfpcodec
+from lfpcodec.bitstream.header import HASH_DIGITS
+from lfpcodec.coding.correction import DEFAULT_WEIGHTS
+from lfpcodec.coding.header import LAYERS, Habits
+from lfpcodec.coding.lossless.syntax import Syntax
+from lfpcodec.coding.quadtree import LEVEL
+from lfpcodec.coding.references import MAX_HISTORY, ReferenceBuffer
+from lfpcodec.coding.residual import CODED, KIND
+from lfpcodec.coding.symbol_model import SymbolModel
+from lfpcodec.coding.syntax_models import SHAPES
+from lfpcodec.coding.transform import KINDS
+from lfpcodec.decoder import corrections, frame
+from lfpcodec.inference.executor import Executor
+from lfpcodec.inference.store import shipped_model, shipped_names
+from lfpcodec.video.pixel_formats import CHROMA
+
+EXPECTED = check.expected()
+
+
+@pytest.fixture(scope="module")
+def run():
+    """Decodes every stream. Returns their summaries, and the sets of values that the decoder met."""
+    seen = defaultdict(set)
+    for name in shipped_names():
+        shipped_model(name).check()  # now, so that a known-answer test doesn't count as a use
+
+    with pytest.MonkeyPatch.context() as patch:
+
+        def watch(owner, name, note):
+            """`note` takes the function's result and arguments, and gives a set's name and the values to add."""
+            function = getattr(owner, name)
+
+            def watched(*arguments):
+                result = function(*arguments)
+                key, values = note(result, *arguments)
+                seen[key].update(values)
+                return result
+
+            patch.setattr(owner, name, watched)
+
+        def transforms(_, context, residual):
+            return "transforms", map(tuple, residual.tree[[LEVEL, KIND]][:, residual.tree[CODED] > 0].T.tolist())
+
+        watch(Executor, "_run", lambda _, executor, inputs: ("networks", [executor.network]))
+        watch(SymbolModel, "code_predicted", lambda symbols, model, *_: (model._name, symbols.tolist()))
+        watch(Habits, "code", lambda value, habits, coder, name, *_: (name, [value]))
+        watch(ReferenceBuffer, "history", lambda frames, *_: ("frames of history", [len(frames)]))
+        watch(frame, "reconstruct", transforms)
+        watch(corrections, "correct", lambda _, terms, weights: ("terms", weights.nonzero()[0].tolist()))
+        watch(Syntax, "_numbers", lambda numbers, syntax, coder, name, *_: (name, numbers.tolist()))
+        summaries = {}
+        for name in EXPECTED:
+            try:
+                summaries[name] = check.summarise(check.decode(name))
+            except lfpcodec.LfpError as error:
+                summaries[name] = str(error)
+    return summaries, seen
+
+
+@pytest.fixture(scope="module")
+def streams():
+    return [lfpcodec.info(check.FOLDER / f"{name}.lfp") for name in EXPECTED]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_stream_decodes_to_its_checksum(name, run):
+    assert run[0][name] == EXPECTED[name]
+
+
+def test_every_stream_has_a_checksum():
+    assert {path.stem for path in check.FOLDER.glob("*.lfp")} == set(EXPECTED)
+
+
+def test_the_checker_reports_a_difference(monkeypatch, capsys):
+    monkeypatch.setattr(check, "expected", lambda: EXPECTED | {"rgb": EXPECTED["alpha"]})
+    assert (check.main("one-pixel.lfp"), check.main("rgb")) == (0, 1)
+    assert capsys.readouterr().out == "one-pixel: ok\nrgb: FAILED: its frames differ\n"
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_every_shipped_model_and_network_is_used(name, run, streams):
+    model, headers = shipped_model(name), [stream.header for stream in streams]
+    assert any(model.digest[:HASH_DIGITS] in (header.predictor_model, *header.shared_models) for header in headers)
+    assert [key for key, network in model.networks.items() if network not in run[1]["networks"]] == []
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_every_lossy_symbol_occurs(name, run):
+    assert run[1][name] == set(range(SHAPES[name][1]))
+
+
+def test_every_lossy_tool_is_used(run):
+    seen = run[1]
+    assert seen["transforms"] == set(product(range(4), range(len(KINDS))))
+    assert seen["layer"] == set(range(LAYERS))
+    assert seen["history"] == set(range(MAX_HISTORY + 1)) and MAX_HISTORY in seen["frames of history"]
+    assert seen["varying qp"] == seen["tool"] == {0, 1} and seen["weights"] == {0, 1, 2}
+    assert seen["terms"] == set(range(len(DEFAULT_WEIGHTS)))
+
+
+def test_every_lossless_tool_is_used(run):
+    seen = run[1]
+    assert seen["level mode"] == {0, 1, 2} and seen["changed"] == {0, 1}
+    assert max(seen["margins"]) > 0 and max(seen["level gaps"]) > 0
+
+
+@pytest.mark.parametrize("lossy", [True, False])
+def test_every_setting_and_pixel_format_occurs(lossy, streams):
+    streams = [stream for stream in streams if (stream.header.parameters.max_error is None) == lossy]
+    parameters, shapes = [s.header.parameters for s in streams], [s.header.video.geometry for s in streams]
+    assert {each.preset for each in parameters} == {"fast", "medium", "slow"}
+    assert {each.predictor_only for each in parameters} == {False, True}
+    assert lossy or {each.max_error > 0 for each in parameters} == {False, True}
+    assert any(len(stream.key_frames) > 1 for stream in streams)
+    assert {shape.bit_depth for shape in shapes} >= {8, 9, 10, 12, 14, 16}
+    assert {shape.subsampling[1] for shape in shapes if len(shape.subsampling) > 2} == set(CHROMA.values())
+    assert {len(shape.subsampling) for shape in shapes} >= {1, 3, 4} and any(shape.rgb for shape in shapes)
+    assert any(shape.width % 2 and shape.height % 2 for shape in shapes)
+
+
+def test_every_optional_field_occurs(streams):
+    assert any(stream.header.embedded_size for stream in streams)
+    assert any(stream.header.predictor_model is None for stream in streams)
+    for field in ("time_base", "aspect_ratio", "display_matrix", "raw_format", "y4m_header"):
+        assert any(getattr(stream.header.video, field) for stream in streams), field
