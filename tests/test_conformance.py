@@ -10,6 +10,8 @@ import lfpcodec
 from lfpcodec.bitstream.header import HASH_DIGITS
 from lfpcodec.coding.correction import DEFAULT_WEIGHTS
 from lfpcodec.coding.header import LAYERS, Habits
+from lfpcodec.coding.lossless.learner import Learner
+from lfpcodec.coding.lossless.planes import PlaneCoder
 from lfpcodec.coding.lossless.syntax import Syntax
 from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.references import MAX_HISTORY, ReferenceBuffer
@@ -49,6 +51,9 @@ def run():
         def transforms(_, context, residual):
             return "transforms", map(tuple, residual.tree[[LEVEL, KIND]][:, residual.tree[CODED] > 0].T.tolist())
 
+        def is_stored(samples, band, data):
+            return band.peak == 255 and len(data) == samples.size > 32
+
         watch(Executor, "_run", lambda _, executor, inputs: ("networks", [executor.network]))
         watch(SymbolModel, "code_predicted", lambda symbols, model, *_: (model._name, symbols.tolist()))
         watch(Habits, "code", lambda value, habits, coder, name, *_: (name, [value]))
@@ -56,6 +61,8 @@ def run():
         watch(frame, "reconstruct", transforms)
         watch(corrections, "correct", lambda _, terms, weights: ("terms", weights.nonzero()[0].tolist()))
         watch(Syntax, "_numbers", lambda numbers, syntax, coder, name, *_: (name, numbers.tolist()))
+        watch(PlaneCoder, "_split", lambda bands, *_: ("bands", [len(bands)]))
+        watch(Learner, "decode", lambda result, learner, band, data: ("stored", [is_stored(result[0], band, data)]))
         summaries = {}
         for name in EXPECTED:
             try:
@@ -110,6 +117,7 @@ def test_every_lossless_tool_is_used(run):
     seen = run[1]
     assert seen["level mode"] == {0, 1, 2} and seen["changed"] == {0, 1}
     assert max(seen["margins"]) > 0 and max(seen["level gaps"]) > 0
+    assert max(seen["bands"]) > 1 and True in seen["stored"]
 
 
 @pytest.mark.parametrize("lossy", [True, False])

@@ -108,6 +108,19 @@ def with_still_parts():
     return [first, second, second, replace(third, planes=corner)]
 
 
+def with_several_bands():
+    """A narrow strip in a frame that is just large enough to be shared between learners."""
+    video, strips = VideoFormat.of(201, 201, "gray", 25), sample()[:2, 0, :101, LEFT : LEFT + 5].repeat(2, 1) >> 8
+    return [Frame((np.pad(strip[:201], ((0, 0), (90, 106))).astype("u1"),), video) for strip in strips]
+
+
+def with_noise():
+    """The low bytes of the middle frame are too noisy to code, so they are stored."""
+    frames = clip(9, 7, "gray", 3)
+    frames[1].planes[0][:] = sample()[1, 0, TOP : TOP + 7, LEFT : LEFT + 9] % 256
+    return frames
+
+
 def with_a_fade():
     frames = clip(45, 35, "yuv420p", 5)
     for frame in frames:
@@ -232,6 +245,8 @@ def cases(model_path):
         "lossless-rgba": (clip(9, 7, "rgba64le", 3), {"lossless": True}),
         "lossless-levels": (with_few_levels(), {"lossless": True}),
         "lossless-boxes": (with_still_parts(), {"lossless": True}),
+        "lossless-bands": (with_several_bands(), {"lossless": True, "predictor": "previous"}),
+        "lossless-stored": (with_noise(), {"lossless": True}),
         "lossless-predictor-only": (clip(17, 13, "yuv440p9le", 4), {"lossless": True, "predictor_only": True}),
         "near-lossless": (clip(21, 17, "yuv410p", 4), {"max_error": 2}),
         "near-lossless-fast": (clip(13, 9, "yuv444p14le", 3), {"max_error": 100, "preset": "fast"}),
