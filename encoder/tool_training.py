@@ -17,8 +17,7 @@ from lfpcodec.encoder.examples import Examples
 from lfpcodec.files import create_output
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import MODELS
-from lfpcodec.predictors import flow_refinement
-from lfpcodec.predictors.flow import FlowPredictor
+from lfpcodec.predictors.flow import REFINEMENT, FlowPredictor
 from lfpcodec.predictors.previous import PreviousPredictor
 from lfpcodec.training.enhancers import enhancer, train_enhancer
 from lfpcodec.training.export import count_parameters, export
@@ -47,7 +46,7 @@ ENHANCERS = {
     "refine_slow": _Enhancer(FLOW, "refine", 48, 2, 1),
 }
 
-_HYPOTHESES = {FILTER: loop_filter.HYPOTHESES, FLOW: flow_refinement.HYPOTHESES}
+_HYPOTHESES = {FILTER: loop_filter.HYPOTHESES, FLOW: REFINEMENT.hypotheses}
 _WEIGHED = {FILTER: (3, 8, 9, 10, 11), FLOW: (1, 2, 3, 4, 7, 10, 13)}
 """The hypotheses that are also terms of a weighted correction."""
 _KNEES = {FILTER: 100.0, FLOW: 0.8}

@@ -10,11 +10,12 @@ from lfpcodec.coding.edges import frame_plane
 from lfpcodec.coding.enhancement import Candidates, enhance
 from lfpcodec.coding.estimation import build_pyramid, estimate_motion
 from lfpcodec.coding.header import FrameHeader, Habits, code_header, frame_features
+from lfpcodec.coding.interpolation import TAPS
 from lfpcodec.coding.intra import DC, HORIZONTAL, MODES, VERTICAL
 from lfpcodec.coding.layout import from_coded, to_coded
 from lfpcodec.coding.overlap import warp
 from lfpcodec.coding.parameters import SYNTAX
-from lfpcodec.coding.picture import GREY
+from lfpcodec.coding.picture import GREY, PEAK
 from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import MAX_QP, MIN_QP, NEXT_STATE, SCANS, frame_spacing
 from lfpcodec.coding.range_coder import RangeReader, RangeWriter
@@ -155,6 +156,32 @@ def test_motion_is_found_and_compensated_to_a_sixteenth(vector):
 def test_vectors_far_outside_read_the_edge():
     plane = texture((16, 24))
     assert (warp(plane, np.full((2, 3, 2), 30_000, np.int32)) == plane[-1, -1]).all()
+
+
+def test_the_worst_overshoot_of_interpolation_stays_white():
+    plane = np.zeros((16, 16), np.int16)
+    plane[4:12, 4:12] = PEAK * (np.outer(TAPS[8], TAPS[8]) > 0)
+    assert warp(plane, np.full((2, 2, 2), 8, np.int32))[7, 7] == PEAK
+
+
+def test_a_writer_on_a_second_thread_gives_the_same_bytes_and_refuses_what_it_cannot_carry():
+    def write(threads, values):
+        writer = RangeWriter(threads)
+        for value in values:
+            assert writer.run("bits", lambda coder, chosen: coder.choice(chosen % 7, 7), value) == value
+        return writer.finish()
+
+    assert write(1, range(7)) == write(2, range(7)) != b""
+    for threads in (1, 2):
+        with pytest.raises(AssertionError, match="can't carry"):
+            write(threads, [3, 9])
+
+
+def test_history_takes_anchors_and_recent_frames_by_turns():
+    buffer = ReferenceBuffer()
+    for index in range(28):
+        buffer.add(Reference(index, 1 + index % 2 if index % 8 else 0, 27, (), None, None))
+    assert [frame.index for frame in buffer.history(28, buffer.select(28, 1))] == [24, 27, 16, 26, 8, 25, 23]
 
 
 def test_shrinkage_matches_floats():

@@ -39,9 +39,10 @@ BLOCK = np.dtype(
 and `state` is the trellis's, or -1 once the block has ended."""
 
 _MARGIN = 3
-_NEAR = np.array([[0] * 8, [0, 0, 1, 2, 1, 0, 0, 0], [0, 1, 2, 4, 2, 0, 0, 0], [0, 2, 4, 0, 0, 0, 0, 0]], np.int32)
-_FAR = np.array([[1] * 7 + [0], [1] * 6 + [0] * 2, [1] * 5 + [0] * 3, [1] * 3 + [0] * 5], np.int32)
+_NEAR = np.array([[0] * 8, [0, 0, 1, 2, 1, 0, 0, 0], [0, 1, 2, 4, 0, 0, 0, 0], [0, 2, 4, 0, 0, 0, 0, 0]], np.int32)
+_FAR = np.array([[1] * count + [0] * (8 - count) for count in (6, 5, 4, 3)], np.int32)
 _NEAR_AND_FAR = _NEAR + (_FAR << 16)
+"""Two sets of weights for the tokens from 3 rows above a coefficient and 3 columns to its left."""
 _BATCH_SIZES = 16 * BATCH
 _ROOM = 4 * BATCH
 """How many symbols a writer may run ahead of its range coder."""
@@ -75,7 +76,7 @@ def to_token(magnitude: int) -> int:
 
 
 @kernel
-def _prepare(work: _Work, guides: tuple[Plane, ...], owners: NDArray[np.int32]) -> None:
+def _prepare(work: _Work, guides: tuple[Plane, ...], owners: NDArray[np.int32], writes: bool) -> None:
     """Finds each block's neighbours and length, and the guides' spectra in quarters of its quantiser spacing."""
     square, packed, count = scratch(MAX_AREA, np.int32), scratch(MAX_AREA, np.int32), len(work.active)
     for index in range(count):
@@ -84,8 +85,9 @@ def _prepare(work: _Work, guides: tuple[Plane, ...], owners: NDArray[np.int32]) 
         for y in range(block.top // UNIT, (block.top + size) // UNIT):
             for x in range(block.left // UNIT, (block.left + size) // UNIT):
                 owners[y + 1, x + 1] = index
-        read_block(work.levels, block.top, block.left, size, square)
-        block.length = coded_length(square, block.level)
+        if writes:
+            read_block(work.levels, block.top, block.left, size, square)
+            block.length = coded_length(square, block.level)
         scale = (1 << 14) // spacing(block.qp) + 1
         for guide in range(MEASURES):
             read_block(guides[guide], block.top, block.left, size, square)
@@ -235,7 +237,7 @@ def code_coefficients(
         np.empty((area, FEATURES), np.uint8),
     )
     work.features[:, :2] = frame[1:]
-    _prepare(work, guides, np.full([side // UNIT + 2 for side in chosen.shape], count, np.int32))
+    _prepare(work, guides, np.full([side // UNIT + 2 for side in chosen.shape], count, np.int32), coder.writes)
     rows, model, features, symbols, counts = 0, models[0], work.features, work.symbols, work.counts
     while rows := _advance(work, model.network, rows, coder.writes):
         symbols[:rows] = model.code_predicted(coder, features[:rows], symbols[:rows], counts[:rows])

@@ -13,9 +13,13 @@ CELL = 8
 """A motion field has one vector for each square of this many luma samples."""
 
 Field = NDArray[np.int32]
-"""[rows, columns, 2]: (y, x) in sixteenths of a sample, from a cell of the target to its match in the reference."""
+"""[rows, columns, 2]: (y, x) from a cell of the target to its match. The unit is a sixteenth of a sample, or in
+`flow` a 256th."""
 
 Pyramid = tuple[Plane, ...]
+
+_SMOOTHNESS = 512
+"""The sum of absolute differences, in working units, that straying by one sample must save."""
 
 _to_left = shuffler([1, 2, 3, 4, 5, 6, 7, 7])
 _to_right = shuffler([0, 0, 1, 2, 3, 4, 5, 6])
@@ -91,8 +95,8 @@ def _mismatch(target: Plane, top: int, left: int, source: Block, start: int, str
 
 
 @kernel
-def _search_whole(target: Plane, reference: Plane, coarse: Field, field: Field, smoothness: int) -> None:
-    """Finds whole-sample vectors, from the next coarser level's and the neighbours', by diamond steps."""
+def _search_whole(target: Plane, reference: Plane, coarse: Field, field: Field) -> None:
+    """Finds whole-sample vectors, from the next coarser level's and the neighbours', by steps of one sample."""
     rows, columns = target.shape
     for row in range(field.shape[0]):
         for column in range(field.shape[1]):
@@ -116,7 +120,7 @@ def _search_whole(target: Plane, reference: Plane, coarse: Field, field: Field, 
                     x = best_x + (0, -1, 0, 1, -1, 1, -1, 1)[trial & 7]
                 y, x = min(max(y, -top), rows - CELL - top), min(max(x, -left), columns - CELL - left)
                 cost = _mismatch(target, top, left, flatten(reference), (top + y) * columns + left + x, columns)
-                cost += smoothness * min(abs(y - expected_y) + abs(x - expected_x), 8)
+                cost += _SMOOTHNESS * min(abs(y - expected_y) + abs(x - expected_x), 8)
                 if cost < best:
                     best, best_y, best_x, last_trial = cost, y, x, min(max(trial + 8, 13), 80)
                 trial += 1
@@ -141,7 +145,7 @@ def _try_guesses(target: Plane, reference: Plane, guesses: NDArray[np.int64], fi
 
 
 @kernel
-def _search_fractional(target: Plane, reference: Plane, field: Field, smoothness: int) -> None:
+def _search_fractional(target: Plane, reference: Plane, field: Field) -> None:
     """Refines a field by trying the neighbours' vectors and then gradient steps."""
     block = scratch(64, np.int16)
     for row in range(field.shape[0]):
@@ -159,7 +163,7 @@ def _search_fractional(target: Plane, reference: Plane, field: Field, smoothness
                     continue
                 interpolate(reference, (top << SUBPEL_BITS) + y, (left << SUBPEL_BITS) + x, block, CELL, CELL)
                 roughness = min(abs(y - beside[0]) + abs(x - beside[1]), abs(y - above[0]) + abs(x - above[1]))
-                cost = _mismatch(target, top, left, block, 0, CELL) + smoothness * min(roughness, 16) // 8
+                cost = _mismatch(target, top, left, block, 0, CELL) + _SMOOTHNESS * min(roughness, 16) // 8
                 if cost < best:
                     best, best_y, best_x = cost, y, x
                     step_y, step_x = gradient_step(
@@ -172,21 +176,19 @@ def estimate_motion(
     target: Pyramid,
     reference: Pyramid,
     fractional: bool = True,
-    smoothness: int = 512,
     guesses: NDArray[np.int64] | None = None,
 ) -> Field:
     """Matches each cell of the target in the reference.
 
-    `smoothness` is the sum of absolute differences, in working units, that straying by one sample must save.
     `guesses` are more vectors to try everywhere, in whole samples.
     """
     field = np.zeros((*target[-1].shape, 2), np.int32)
     for level, reference_level in zip(reversed(target), reversed(reference), strict=True):
         coarse, field = field, np.empty((level.shape[0] // CELL, level.shape[1] // CELL, 2), np.int32)
-        _search_whole(level, reference_level, coarse, field, smoothness)
+        _search_whole(level, reference_level, coarse, field)
     if guesses is not None:
         _try_guesses(target[0], reference[0], guesses, field)
     field <<= SUBPEL_BITS
     if fractional:
-        _search_fractional(target[0], reference[0], field, smoothness)
+        _search_fractional(target[0], reference[0], field)
     return field

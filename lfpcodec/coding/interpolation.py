@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.jit import subroutine
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.simd import flatten, load8, scratch, store
+from lfpcodec.coding.simd import flatten, load8, minimum, scratch, store
 
 SUBPEL_BITS = 4
 """Positions and vectors are in sixteenths of a sample."""
@@ -46,7 +46,7 @@ def _filter(source: Block, start: int, stride: int, step: int, phase: int, out: 
             near += load8(source, at - step) * t2 + load8(source, at + 2 * step) * t5
             far = load8(source, at - 2 * step) * t1 + load8(source, at + 3 * step) * t6
             far += load8(source, at - 3 * step) * t0 + load8(source, at + 4 * step) * t7
-            store(out, row * width + column, (near + far + 128) >> 8)
+            store(out, row * width + column, minimum((near + far + 128) >> 8, 32767))
 
 
 @subroutine
@@ -54,7 +54,7 @@ def interpolate(plane: Plane, y: int, x: int, out: Block, height: int, width: in
     """Writes the block whose corner is at (y, x), in sixteenths, as `height` rows of `width` samples.
 
     The width is a multiple of 8, and neither side is over MAX_BLOCK. The plane's edges repeat for ever, so any
-    position is safe. Samples are not clipped, and may overshoot the working range by a half.
+    position is safe. Samples may overshoot the working range, and are clipped only to 16 bits.
     """
     rows, columns = plane.shape
     top, left, phase_y, phase_x = y >> SUBPEL_BITS, x >> SUBPEL_BITS, y & 15, x & 15

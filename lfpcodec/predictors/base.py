@@ -28,7 +28,7 @@ class PredictorState(ABC):
 
     @abstractmethod
     def predict(self, index: int) -> Picture:
-        """Predicts a frame from those observed so far."""
+        """Predicts a frame from those observed so far. It is called once a frame, and may change the state."""
 
     def refine(self, compensated: Compensated) -> Sequence[Picture]:
         """Improves the frame's motion-compensated prediction. Only called if the predictor `uses_motion`.

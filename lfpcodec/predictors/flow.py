@@ -22,6 +22,7 @@ class Blend(NamedTuple):
 
 
 BLENDS = {"between": Blend(24, 10), "ahead_medium": Blend(32, 8), "ahead_slow": Blend(60, 16)}
+REFINEMENT = Blend(82, 37)
 
 
 class FlowPredictor(Predictor):
@@ -35,7 +36,7 @@ class FlowPredictor(Predictor):
         if model is None:
             raise ModelError(f"predictor {name!r} needs a model")
         self._model = model
-        for key, blend in BLENDS.items():
+        for key, blend in (BLENDS | {"refine_medium": REFINEMENT, "refine_slow": REFINEMENT}).items():
             if not _fits(model.networks.get(key), blend):
                 raise ModelError(f"model {model.digest[:12]} lacks the network {key!r} that this version of flow needs")
 

@@ -1,6 +1,6 @@
 """Least squares on a clip's own past, with one fit for each block of a plane.
 
-The kernels use float32 sums, products, quotients and roots in a fixed order, which IEEE 754 makes the same everywhere.
+The kernels use sums, products, quotients and roots in a fixed order, which IEEE 754 makes the same everywhere.
 """
 
 import numba

@@ -1,6 +1,6 @@
 """What `flow` does to whole planes: dense warping, blurring and mixing.
 
-Planes here have a multiple of 4 rows and of 16 columns, and luma has a multiple of 16 rows.
+Planes here have a multiple of 4 rows and of 16 columns.
 """
 
 from typing import NamedTuple

@@ -28,7 +28,6 @@ from lfpcodec.predictors.flow_planes import Source, blur, make_source, warp_dens
 
 _STIFFNESS, _STEPS = 80, 2
 _OWN, _HINTS, _FORMS = 7, 3, 3
-HYPOTHESES = _OWN + _FORMS * (_HINTS + MAX_HISTORY)
 _MATCH_FEATURES = 8
 
 
@@ -135,6 +134,7 @@ def refine(network: Network, moved: Compensated, threads: int) -> list[Picture]:
     """The network's blend, and then means for the encoder to weigh.
 
     The history alternates between anchors and other frames, or between earlier and later ones, so each has its own.
+    The means are only subtracted from, so they are not clipped to the working range.
     """
     matches = match_history(moved, threads)
 

@@ -135,13 +135,11 @@ class PlaneCoder:
             elif guide in pictures:
                 scale.from_picture(pictures[guide][area], out)
             else:
-                out[:] = self._from_earlier(guide, earlier, area, scale)
+                out[:] = self._from_earlier(guide, earlier, area)
         return Band(stack, (rows.start, columns.start), *box, scale.peak, scale.max_error)
 
-    def _from_earlier(
-        self, guide: Guide, earlier: Sequence[CodedPlane], area: tuple[slice, ...], scale: Scale
-    ) -> NDArray[Any]:
-        """A guide from another plane of this frame, roughly in this plane's scale."""
+    def _from_earlier(self, guide: Guide, earlier: Sequence[CodedPlane], area: tuple[slice, ...]) -> NDArray[Any]:
+        """A guide from another plane of this frame, roughly in the scale of that plane's levels."""
         number = 0 if guide < Guide.OTHER else self._number - 1
         plane, subsampling = earlier[number], self._geometry.subsampling
         down, across = (own - other for own, other in zip(subsampling[self._number], subsampling[number], strict=True))

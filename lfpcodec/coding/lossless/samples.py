@@ -21,7 +21,6 @@ from lfpcodec.coding.lossless.wavefront import (
     PREDICTION,
     RING,
     SOURCE,
-    WINDOW,
     ZERO,
     Sheet,
     extend_edges,
@@ -94,7 +93,7 @@ def _fit(ring: Floats, places: Places, fits: Fits, left: Vector, peak: int, here
 def _fit_windows(
     ring: Floats, places: Places, windows: Windows, unit: Vector, peak: int, here: tuple[int, int, int, int]
 ) -> Vector:
-    """Writes the windows' predictions and their mean, and returns their leverage.
+    """Writes the mean of the windows' predictions, and returns their leverage.
 
     `here` is as in `_fit`, and then the numbers of this block and of the front's first.
     """
@@ -109,7 +108,6 @@ def _fit_windows(
             store(ring, at + EARLY * layer, clip(base + early, 0.0, peak))
             store(ring, at + MIDDLE * layer, clip(base + middle, 0.0, peak))
         prediction = clip(base + change, 0.0, peak)
-        store(ring, at + (WINDOW + number) * layer, prediction)
         mean, leverages, places = mean + prediction, leverages + leverage, places[2 * size :]
     store(ring, at + PREDICTION * layer, mean * (1 / len(windows.sizes)))
     return leverages / unit

@@ -25,7 +25,7 @@ MARGIN = 8
 _LONGEST_FRONT = MAX_ROWS + 2 * REACH
 
 CURRENT, PREDICTION, FIT = range(3)
-EARLY, MIDDLE, WINDOW, SECOND_WINDOW, ZERO, SOURCE, FIRST = range(FIT + FITS, FIT + FITS + 7)
+EARLY, MIDDLE, ZERO, SOURCE, FIRST = range(FIT + FITS, FIT + FITS + 5)
 """The layers of a front. Those before ZERO are written as samples are coded. Those after it are loaded from guides."""
 
 
