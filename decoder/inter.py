@@ -69,7 +69,7 @@ class InterPrediction:
         )
         syntax = coder.run("motion", partial(code_motion, self._models, around), chosen)
         self._trees[kind], field = syntax.tree, resolve_motion(syntax, context)
-        pictures = compensate_frame(references, predicted, syntax.tree, field, self._geometry, self._toolkit.threads)
+        pictures = compensate_frame(references, predicted, syntax.tree, field, self._geometry)
         history = self._references.history(index, references)[: header.history]
         moved = Compensated(
             *pictures, predicted, references, history, self._geometry, syntax.tree, field, index, header.qp, kind

@@ -13,6 +13,7 @@ class Effort(NamedTuple):
     polish: int  # rounds of one-step moves of a vector
     smallest_motion: int  # the level of the smallest motion block tried
     hasty: bool  # whether estimates, rather than trials, split the transform blocks of inter frames
+    toll: float  # bits added to the cost of each coefficient up to a block's last, for the time that coding it takes
     intra_modes: int  # intra modes given a full trial
     kinds: int  # other transforms given a full trial
     patience: float  # a block that costs fewer bits than this is not searched further
@@ -30,6 +31,7 @@ EFFORTS: dict[Preset, Effort] = {
         polish=0,
         smallest_motion=1,
         hasty=True,
+        toll=0.2,
         intra_modes=1,
         kinds=0,
         patience=24.0,
@@ -37,7 +39,7 @@ EFFORTS: dict[Preset, Effort] = {
         history=0,
         between=(0, 0, 0, 0),
         corrected=0,
-        filtered=1,
+        filtered=0,
     ),
     "medium": Effort(
         candidates=6,
@@ -45,11 +47,12 @@ EFFORTS: dict[Preset, Effort] = {
         polish=0,
         smallest_motion=0,
         hasty=False,
+        toll=0.0,
         intra_modes=2,
         kinds=1,
         patience=10.0,
         neighbours=3,
-        history=7,
+        history=5,
         between=(3, 3, 0, 0),
         corrected=3,
         filtered=3,
@@ -60,6 +63,7 @@ EFFORTS: dict[Preset, Effort] = {
         polish=2,
         smallest_motion=0,
         hasty=False,
+        toll=0.0,
         intra_modes=4,
         kinds=3,
         patience=4.0,

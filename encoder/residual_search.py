@@ -191,11 +191,14 @@ class ResidualSearch:
         self._effort, self._threads, self._intra_in_inter = effort, threads, intra_in_inter
         self._tree = Rates(tree_prior({LEVEL: [8, 4], CODED: [6, 6], MODE: [10, 1], KIND: [16, 6, 4, 4, 4, 2]}))
         self._levels = [Rates(prior) for prior in level_priors()]
+        self._unlearnt: tuple[tuple[int, bool], Residual] | None = None
 
     def run(
         self, source: Plane, context: PlaneContext, offsets: NDArray[np.int8], multipliers: NDArray[np.float64]
     ) -> Residual:
         """`offsets` holds each root's value of OFFSET, and `multipliers` the squared error that a bit is worth."""
+        if self._unlearnt:  # not sooner, so that it overlaps the writing of that plane
+            self._learn(*self._unlearnt)
         frame_kind, number = context.frame[1:].tolist()
         kind, chosen = (frame_kind, number in (1, 2)), Residual.empty(source.shape)
         _, rows, columns = chosen.tree.shape
@@ -203,6 +206,7 @@ class ResidualSearch:
         tree_bits = self._tree.bits(kind)
         if frame_kind == 0:
             tree_bits[MODE] = 0
+        tokens, endings = (rates.bits(kind) for rates in self._levels)
         search = _Search(
             source,
             context.prediction,
@@ -211,7 +215,7 @@ class ResidualSearch:
             chosen,
             multipliers,
             tree_bits,
-            LevelRates(*(rates.bits(kind) for rates in self._levels)),
+            LevelRates(tokens + np.float32(self._effort.toll), endings),
             context.qp,
             number > 0,
             frame_kind > 0,
@@ -222,7 +226,7 @@ class ResidualSearch:
         threads = self._threads if source.size > _LEAST_SHARED else 1
         run_wavefront(*tiles, threads, lambda row, column: _search_tile(search, row * ROOT, column * _TILE))
         self._tidy(chosen)
-        self._learn(kind, chosen)
+        self._unlearnt = kind, chosen
         return chosen
 
     @staticmethod

@@ -21,7 +21,7 @@ STAGES = {
     "fitting weights": ("encoder.weights",),
     "motion compensation": ("coding.compensation",),
     "entropy coding of motion": ("coding.motion",),
-    "entropy coding of residuals": ("coding.residual.code_residual",),
+    "entropy coding of residuals": ("coding.residual.code_residual", "coding.range_coder.finish"),
     "reconstruction": ("coding.residual.reconstruct",),
     "loop filter": ("coding.enhancement", "coding.loop_filter"),
     "weighted corrections": ("coding.correction",),

@@ -1,7 +1,6 @@
 """Motion compensation of a whole frame, with overlapped blocks."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from lfpcodec.coding.picture import PEAK, Picture, Plane
 from lfpcodec.coding.quadtree import Fields, Nodes, list_leaves
 from lfpcodec.coding.references import Reference
 from lfpcodec.coding.simd import load8, scratch, store
-from lfpcodec.coding.threads import together
 from lfpcodec.video.geometry import Geometry
 
 
@@ -84,15 +82,15 @@ def _compensate_plane(
 
 
 def compensate_frame(
-    references: list[Reference], predicted: Picture, tree: Fields, field: MotionField, geometry: Geometry, threads: int
+    references: list[Reference], predicted: Picture, tree: Fields, field: MotionField, geometry: Geometry
 ) -> tuple[Picture, Picture, Plane]:
     """The picture, spread and echo of `Compensated`."""
-    sources = [[frame.picture[number] for frame in references] for number in range(len(predicted))]
-    jobs = [*zip(sources, predicted, geometry.subsampling, strict=True)]
-    jobs.insert(1, ([frame.prediction for frame in references], predicted[0], (0, 0)))
-    tasks = [partial(_compensate_plane, planes, own, tree, field, shifts) for planes, own, shifts in jobs]
-    luma, (older, _), *others = together(tasks, threads)
-    picture, spread = zip(luma, *others, strict=True)
+    planes = [
+        _compensate_plane([frame.picture[number] for frame in references], predicted[number], tree, field, subsampling)
+        for number, subsampling in enumerate(geometry.subsampling)
+    ]
+    picture, spread = zip(*planes, strict=True)
+    older, _ = _compensate_plane([frame.prediction for frame in references], predicted[0], tree, field, (0, 0))
     return picture, spread, picture[0] - older
 
 

@@ -20,11 +20,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compiles a function that Python calls. It releases the GIL and can't allocate arrays: see `simd.scratch`."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
     compiled._cache = KernelCache(function, _source_stamp(function.__module__))
     return cast(Function, compiled)
+
+
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, since it takes less time than getting that back from another thread would."""
+    return kernel(function, nogil=False)
 
 
 def subroutine(function: Function) -> Function:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.direct import direct
-from lfpcodec.coding.jit import kernel, subroutine
+from lfpcodec.coding.jit import brief_kernel, subroutine
 from lfpcodec.coding.range_coder import RangeCoder, Symbols
 from lfpcodec.coding.simd import bit_length
 from lfpcodec.coding.symbol_model import CATEGORIES, Features, SymbolModel, log_category
@@ -61,13 +61,13 @@ def fill_node(values: NDArray[np.int8], row: int, column: int, level: int, value
             values[y, x] = value
 
 
-@kernel
+@brief_kernel
 def _fill_nodes(values: NDArray[np.int8], nodes: Nodes, symbols: Symbols) -> None:
     for index in range(len(nodes)):
         fill_node(values, nodes[index, 0], nodes[index, 1], nodes[index, 2], symbols[index])
 
 
-@kernel
+@brief_kernel
 def _list_leaves(levels: NDArray[np.int8], nodes: Nodes) -> int:
     count = 0
     for top in range(0, levels.shape[0], ROOT):
@@ -97,7 +97,7 @@ def values_at(maps: NDArray[np.int8], nodes: Nodes) -> NDArray[np.int8]:
 
 
 @direct
-@kernel
+@brief_kernel
 def _describe(
     known: Fields, chosen: Fields, around: Surroundings, field: int, nodes: Nodes, features: Features, symbols: Symbols
 ) -> None:

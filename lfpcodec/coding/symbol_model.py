@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.direct import direct
-from lfpcodec.coding.jit import kernel, subroutine
+from lfpcodec.coding.jit import brief_kernel, subroutine
 from lfpcodec.coding.range_coder import PRECISION, Counts, RangeCoder, Symbols
 from lfpcodec.coding.simd import (
     Vector,
@@ -196,7 +196,7 @@ def predict(network: Network, features: Features, counts: Counts) -> None:
 
 
 @direct
-@kernel
+@brief_kernel
 def _advance(network: Network, last_symbols: Symbols, features: Features, counts: Counts) -> None:
     if len(last_symbols):
         learn(network, last_symbols)
