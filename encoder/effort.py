@@ -13,7 +13,7 @@ class Effort(NamedTuple):
     polish: int  # rounds of one-step moves of a vector
     smallest_motion: int  # the level of the smallest motion block tried
     hasty: bool  # whether estimates, rather than trials, split the transform blocks of inter frames
-    toll: float  # bits added to the cost of each coefficient up to a block's last, for the time that coding it takes
+    toll: float  # bits added to each coefficient up to a block's last: long blocks are slow, and dearer than they seem
     intra_modes: int  # intra modes given a full trial
     kinds: int  # other transforms given a full trial
     patience: float  # a block that costs fewer bits than this is not searched further
@@ -47,7 +47,7 @@ EFFORTS: dict[Preset, Effort] = {
         polish=0,
         smallest_motion=0,
         hasty=False,
-        toll=0.0,
+        toll=0.1,
         intra_modes=2,
         kinds=1,
         patience=10.0,
@@ -63,7 +63,7 @@ EFFORTS: dict[Preset, Effort] = {
         polish=2,
         smallest_motion=0,
         hasty=False,
-        toll=0.0,
+        toll=0.1,
         intra_modes=4,
         kinds=3,
         patience=4.0,

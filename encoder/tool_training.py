@@ -43,7 +43,7 @@ ENHANCERS = {
     "medium": _Enhancer(FILTER, "filter", 32, 1, 1),
     "slow": _Enhancer(FILTER, "filter", 48, 3, 1),
     "refine_medium": _Enhancer(FLOW, "refine", 32, 1, 1),
-    "refine_slow": _Enhancer(FLOW, "refine", 48, 2, 1),
+    "refine_slow": _Enhancer(FLOW, "refine", 64, 2, 1),
 }
 
 _HYPOTHESES = {FILTER: loop_filter.HYPOTHESES, FLOW: REFINEMENT.hypotheses}

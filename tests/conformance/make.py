@@ -22,6 +22,7 @@ import lfpcodec
 from lfpcodec import EncoderSettings, Frame, VideoFormat
 from lfpcodec.coding import motion, residual
 from lfpcodec.coding.coefficients import ESCAPE, REMAINDER_LENGTHS, TOKENS
+from lfpcodec.coding.correction import COARSENESS
 from lfpcodec.coding.header import FrameHeader
 from lfpcodec.coding.intra import MODES
 from lfpcodec.coding.quadtree import LEVEL, ROOT, fill_node, list_leaves
@@ -180,6 +181,9 @@ class EverySymbol(Decisions):
             for field, value in values.items():
                 fill_node.py_func(syntax.tree[field], row, column, level, value)
         return syntax
+
+    def weights(self, number, terms, last, final):
+        return last + (self._random.integers(-1, 2, len(last), np.int32) << COARSENESS[: len(last)])
 
     def residual(self, number, context):
         """Each of the four roots has blocks of one size. Small blocks are many, so they come in fewer frames."""
