@@ -21,7 +21,7 @@ STAGES = {
     "fitting weights": ("encoder.weights",),
     "motion compensation": ("coding.compensation",),
     "entropy coding of motion": ("coding.motion",),
-    "entropy coding of residuals": ("coding.residual.code_residual", "coding.range_coder.finish"),
+    "entropy coding of residuals": ("coding.residual.code_residual", "coding.range_coder.RangeWriter.finish"),
     "reconstruction": ("coding.residual.reconstruct",),
     "loop filter": ("coding.enhancement", "coding.loop_filter"),
     "weighted corrections": ("coding.correction",),
@@ -42,7 +42,7 @@ def _stage_at(module: str, function: str) -> str | None:
 def _stage_of(frame: FrameType | None) -> str:
     stage = OTHER
     while frame:
-        found = _stage_at(frame.f_globals.get("__name__", ""), frame.f_code.co_name)
+        found = _stage_at(frame.f_globals.get("__name__", ""), frame.f_code.co_qualname)
         if found == "predictor":
             return found
         stage, frame = found or stage, frame.f_back

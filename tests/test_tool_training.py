@@ -19,7 +19,7 @@ def test_a_trained_symbol_model_reaches_the_entropy_in_integers():
 
     random = np.random.default_rng(0)
     features = random.integers(0, 8, (20_000, SHAPES["share"][0]), np.uint8)
-    symbols = ((features[:, 0] > 3) + (random.random(20_000) < 0.5)).astype(np.int32)
+    symbols = (features[:, 0] > 3) + random.integers(2, size=20_000, dtype=np.int32)
     network = train_symbols("share", {}, features, symbols, 150, lambda _: None)
     tables, writer = network.tables("share", 1024, 6), RangeWriter()
     SymbolModel("share", *SHAPES["share"], tables, None).code(writer, features, symbols)

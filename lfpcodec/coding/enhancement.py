@@ -51,7 +51,7 @@ def energies(stack: Stack, plane: Plane, qp: int) -> NDArray[np.uint8]:
     """[rows, columns, planes]: the logarithm of each patch's distance from `plane`, in quantiser spacings."""
     floor = (frame_spacing(qp) ** 2 >> 14) + 1  # a distance of a 64th of the spacing
     codes = logarithm(distances(stack, plane) + floor, 3) + (80 - logarithm(np.array([floor]), 3))
-    return np.minimum(codes, 255).astype(np.uint8)
+    return np.asarray(np.minimum(codes, 255), np.uint8)
 
 
 def describe(

@@ -22,7 +22,7 @@ _ERROR_FLOOR = 0.03
 """In squared spacings. It keeps crops that are already near perfect from ruling the loss."""
 
 _SPREAD = interpolation(_SIZE)
-_DCT = torch.block_diag(*[torch.from_numpy(fft.dct(np.eye(8, dtype=np.float32), axis=0, norm="ortho"))] * (_SIZE // 8))
+_DCT = torch.from_numpy(np.kron(np.eye(_SIZE // 8), fft.dct(np.eye(8), axis=0, norm="ortho"))).float()
 
 
 class Example(NamedTuple):
