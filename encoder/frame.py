@@ -45,16 +45,17 @@ class Decisions(Choices):
         self._geometry, self._effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
         self._motion = MotionSearch(self._effort, toolkit.threads)
         self._residual = ResidualSearch(self._effort, toolkit.threads, not toolkit.parameters.predictor_only)
-        self._newest = 0
+        self.newest = 0
+        """The latest frame in display order that has been begun."""
 
     def begin(self, plan: FramePlan, qp: float) -> None:
         """Turns to a frame. `qp` is the user's, or the rate control's."""
         self.plan, self._qps = plan, np.clip(qp + plan.offsets, MIN_QP, MAX_QP)
         roots = pool(self._qps, MAX_SIZE // CELL, MAX_SIZE // CELL)
         effort, varying = self._effort, bool(roots.std() > VARIATION)
-        history = effort.between[plan.layer - 1] if plan.index < self._newest else effort.history
+        history = effort.between[plan.layer - 1] if plan.index < self.newest else effort.history
         tools = history if plan.index else 0, plan.layer <= effort.corrected, plan.layer <= effort.filtered
-        self._newest = max(self._newest, plan.index)
+        self.newest = max(self.newest, plan.index)
         self._header = FrameHeader(plan.layer, round(float(roots.mean())), CHROMA_OFFSET, varying, *tools)
 
     def header(self) -> FrameHeader:

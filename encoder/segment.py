@@ -54,7 +54,7 @@ class LossySegment:
         first_qp = qp.choose(0) if isinstance(qp, RateControl) else qp
         self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, first_qp)
         self._sources: dict[int, Samples] = {}
-        self._newest, self._threads = 0, toolkit.threads
+        self._threads = toolkit.threads
 
     def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]:
         """Takes the next frame in display order, and gives any that are ready, in coding order."""
@@ -72,7 +72,7 @@ class LossySegment:
         yield from self.flush()
 
     def _code(self, plan: FramePlan) -> CodedFrame:
-        writer, self._newest = RangeWriter(self._threads), max(self._newest, plan.index)
+        writer = RangeWriter(self._threads)
         if self._rate:
             self._planner.qp = self._rate.choose(plan.index)
         self.decisions.begin(plan, self._planner.qp)
@@ -83,7 +83,7 @@ class LossySegment:
             self._rate.spend(plan.index, 8 * len(payload))
         return CodedFrame(
             plan.index,
-            _kind(plan.index, self._newest),
+            _kind(plan.index, self.decisions.newest),
             self.decisions.header().qp,
             payload,
             self._sources.pop(plan.index),

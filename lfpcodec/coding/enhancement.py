@@ -55,10 +55,10 @@ def energies(stack: Stack, plane: Plane, qp: int) -> NDArray[np.uint8]:
 
 
 def describe(
-    pairs: Sequence[tuple[Stack, Plane]], notes: Sequence[ArrayLike], qp: int, shape: tuple[int, ...]
+    stack: Stack, plane: Plane, notes: Sequence[ArrayLike], qp: int, shape: tuple[int, ...]
 ) -> NDArray[np.uint8]:
-    """A network's input: the distances of each stack from its plane, the QP, and small signed notes on each patch."""
-    codes = np.concatenate([energies(stack, plane, qp) for stack, plane in pairs], axis=2)
+    """A network's input: the distances of a stack from the plane, the QP, and small signed notes on each patch."""
+    codes = energies(stack, plane, qp)
     rows, columns, count = codes.shape
     features = np.full((rows, columns, count + 1 + len(notes)), 128, np.uint8)
     features[..., :count] = codes

@@ -89,4 +89,4 @@ def filter_candidates(reconstruction: Reconstruction) -> Candidates:
         16 * tree[LEVEL] - 32,
         (tree[MODE] > 0) * np.int8(32),
     )
-    return Candidates(stack, describe([(stack[1:], base)], notes, context.qp, plane.shape), plane.shape)
+    return Candidates(stack, describe(stack[1:], base, notes, context.qp, plane.shape), plane.shape)

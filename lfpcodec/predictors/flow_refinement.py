@@ -39,20 +39,20 @@ class Match(NamedTuple):
     field: Field
 
 
-def _padded(picture: Picture, moved: Compensated) -> list[Plane]:
-    """Every plane with a multiple of 16 columns."""
-    subsampling = moved.geometry.subsampling
+def _padded(picture: Picture, number: int, moved: Compensated) -> Plane:
+    """One plane of a picture that is widened until every plane has a multiple of 16 columns."""
+    plane, subsampling = picture[number], moved.geometry.subsampling
     columns = moved.geometry.width + -moved.geometry.width % (16 << max(across for _, across in subsampling))
-    return [grown(p, (len(p), columns >> across)) for p, (_, across) in zip(picture, subsampling, strict=False)]
+    return grown(plane, (len(plane), columns >> subsampling[number][1]))
 
 
 def match_history(moved: Compensated, threads: int) -> list[Match]:
     """Matches whole samples by blocks, and the rest by variational steps."""
-    (luma,) = _padded(moved.picture[:1], moved)
+    luma = _padded(moved.picture, 0, moved)
     pyramid = build_pyramid(luma)
 
     def match(frame: Reference) -> Match:
-        planes = _padded(frame.picture, moved)
+        planes = [_padded(frame.picture, number, moved) for number in range(len(frame.picture))]
         sources = [make_source(*pair) for pair in zip(planes, moved.geometry.subsampling, strict=True)]
         field = to_patches(to_fine(estimate_motion(pyramid, build_pyramid(planes[0]), fractional=False)), CELL)
         for _ in range(_STEPS):
@@ -66,7 +66,7 @@ def refinement_candidates(moved: Compensated, matches: list[Match], number: int)
     """The plane itself, four blurs, a denoising, and the mean of the matched frames. Then three forms of each other
     picture: the plane moved by its spread, the plane less its echo, the predictor's picture, and each matched frame."""
     plane, unit = moved.picture[number], min(frame_spacing(moved.qp), 4096)
-    base = _padded(moved.picture, moved)[number]
+    base = _padded(moved.picture, number, moved)
     stack = np.empty((_OWN + _FORMS * (_HINTS + len(matches)), *base.shape), np.int16)
     stack[0], framed = base, frame_plane(base)
     smooth(framed, 8 * unit, base, stack[1:5])
@@ -80,7 +80,7 @@ def refinement_candidates(moved: Compensated, matches: list[Match], number: int)
         _derive_forms(base, 5 * unit // 8, triple)
     stack[6] = _mean(forms[_HINTS:, 1])
 
-    features = describe([(stack[1 : _OWN + _FORMS * _HINTS], base)], _notes(moved, number), moved.qp, plane.shape)
+    features = describe(stack[1 : _OWN + _FORMS * _HINTS], base, _notes(moved, number), moved.qp, plane.shape)
     features = np.concatenate([features, _match_features(moved, matches, number, stack)], axis=2)
     return Candidates(stack, features, plane.shape)
 

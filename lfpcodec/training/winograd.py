@@ -18,7 +18,7 @@ from lfpcodec.coding.simd import filler, flatten, loader, scratch, store
 
 LANES = 16
 MOST_THREADS = 4
-"""The transforms run on one thread, so with more than this torch's own convolution wins."""
+"""The transforms run on one thread, so more threads than this are left to torch's own convolution."""
 
 _Floats = NDArray[np.float32]
 
