@@ -261,6 +261,13 @@ def test_any_payload_gives_valid_samples_or_an_error():
     assert outcomes == {"decoded", "refused"}
 
 
+@pytest.mark.parametrize("contrast", [0, 30])  # a flat frame has no bands
+def test_data_after_the_last_band_is_refused(contrast):
+    (frame,) = encode(SMALL, scene(SMALL, 1, noise=0, contrast=contrast), preset="fast")
+    with pytest.raises(StreamError, match="after its last band"):
+        new_coder(SMALL, "fast").decode(0, frame.payload + b"\0")
+
+
 @pytest.mark.parametrize("name", ["lossless-fast", "syntax"])
 def test_the_wrong_model_is_refused(name):
     with pytest.raises(ModelError, match="isn't one for lossless coding"):

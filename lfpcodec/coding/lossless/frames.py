@@ -23,6 +23,7 @@ from lfpcodec.coding.lossless.planes import CodedPlane, PlaneCoder, PlaneHeader
 from lfpcodec.coding.lossless.syntax import Box, Syntax
 from lfpcodec.coding.picture import Picture, Samples, to_picture, to_samples
 from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.errors import StreamError
 
 
 class Coded(NamedTuple):
@@ -64,7 +65,10 @@ class LosslessCoder:
         def next_chunk() -> bytes:
             return fields.blob(len(payload), "a band")
 
-        return tuple(plane.samples for plane in self._code(index, new_reader(next_chunk()), None, next_chunk)[0])
+        coded, _ = self._code(index, new_reader(next_chunk()), None, next_chunk)
+        if fields.rest():
+            raise StreamError("it has data after its last band")
+        return tuple(plane.samples for plane in coded)
 
     def _code(
         self, index: int, side: Coder, source: Samples | None, next_chunk: Callable[[], bytes]
