@@ -13,14 +13,17 @@ from av.sidedata.sidedata import Type as SideData
 from av.stream import Disposition
 
 from lfpcodec.errors import InputError
-from lfpcodec.files import name_of
+from lfpcodec.files import name_of, peek
 from lfpcodec.video.av_frames import from_av, is_exact
+from lfpcodec.video.av_log import logged_errors
 from lfpcodec.video.base import VideoReader
 from lfpcodec.video.format import Scan
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import MAX_SIDE
 from lfpcodec.video.pixel_formats import describe
 
+_MATROSKA = bytes.fromhex("1a45dfa3")
+"""How its files begin, and WebM's."""
 _TEXT_ART = {"ansi", "bintext", "idf", "xbin"}
 """Codecs that would draw any .txt or .bin file as a picture."""
 _SCANS: dict[int, Scan] = {2: "top-first", 3: "bottom-first", 4: "top-first", 5: "bottom-first"}
@@ -51,8 +54,12 @@ class AvReader(VideoReader):
     def __init__(self, file: IO[bytes], resources: ExitStack) -> None:
         super().__init__(name_of(file))
         self._count, self._seekable = 0, file.seekable()
+        start, file = peek(file, len(_MATROSKA))
+        self._hides_damage = start == _MATROSKA
         container = resources.enter_context(self._open(file))
         stream = self._choose_stream(container)
+        if stream.codec_context.name == "ffv1":
+            self._hides_damage, stream.codec_context.thread_count = True, 1  # only this thread's log is heard
         self.extras = _extras(container, stream)
         self.frame_count = stream.frames or None
         pictures = self._decode(container, stream)
@@ -145,18 +152,14 @@ class AvReader(VideoReader):
     @contextmanager
     def _watching_for_damage(self) -> Iterator[None]:
         """Matroska's demuxer skips damage, and FFV1's decoder conceals it. Both tell only the log."""
-        level, skip_repeated = av.logging.get_level(), av.logging.get_skip_repeated()
-        av.logging.set_level(av.logging.ERROR)
-        av.logging.set_skip_repeated(False)
-        try:
-            with av.logging.Capture(local=False) as log:
-                yield
-        finally:
-            av.logging.set_level(level)
-            av.logging.set_skip_repeated(skip_repeated)
-        for _, component, message in log:
+        if not self._hides_damage:
+            yield
+            return
+        with logged_errors() as errors:
+            yield
+        for component, message in errors:
             if component in ("matroska,webm", "ffv1"):
-                raise self._damaged(message.strip())
+                raise self._damaged(message)
 
     def _damaged(self, cause: str | None) -> InputError:
         if not (self._count or self._seekable):
