@@ -25,6 +25,7 @@ from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat, parse_rate
 from lfpcodec.video.frame import Frame, FrameLike, Timeline
 from lfpcodec.video.memory import MemoryReader
+from lfpcodec.video.outputs import EXTENSIONS
 
 OnPacket = Callable[[EncodedPacket], object]
 
@@ -41,6 +42,8 @@ class EncodeReport:
     """What the source holds and the stream doesn't, such as sound."""
     resumed: int = 0
     """How many of the frames an interrupted run had coded."""
+    embedded: int = 0
+    """How many of the bytes are the predictor's model."""
 
 
 class StreamWriter:
@@ -54,7 +57,9 @@ class StreamWriter:
     @property
     def report(self) -> EncodeReport:
         """What has been written so far."""
-        return EncodeReport(self._encoder.video, self._timeline.frames, self._timeline.seconds, self._size)
+        encoder, timeline = self._encoder, self._timeline
+        embedded = encoder._header.embedded_size
+        return EncodeReport(encoder.video, timeline.frames, timeline.seconds, self._size, embedded=embedded)
 
     def write(self, frame: FrameLike) -> None:
         self._put_packets(self._encoder.encode_lazily(frame))
@@ -131,8 +136,10 @@ def encode(
                 raise OutputError("the stream and --recon need different names")
             shown = stack.enter_context(create_video(recon, reader.video, overwrite=overwrite, inputs=inputs))
         file = stack.enter_context(create_output(destination, overwrite, inputs))
-        encoder = ChunkEncoder(reader.video, settings, threads=threads, device=device)
         path = path_of(destination)
+        if path and path.suffix[1:].lower() in EXTENSIONS:
+            raise OutputError(f"a stream is no {path.suffix} file, so choose a name such as {path.stem}.lfp")
+        encoder = ChunkEncoder(reader.video, settings, threads=threads, device=device)
         journal = Journal(path, Path(file.name), encoder.header, settings) if path and is_temporary(file) else None
 
         def tell(packet: EncodedPacket) -> None:

@@ -3,6 +3,7 @@ import os
 import pty
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from support import COMMAND, SAMPLE, make_stream, read_video, wait_for, y4m_bytes
+from support import COMMAND, ROOT, SAMPLE, make_stream, read_video, wait_for, y4m_bytes
 
 from lfpcodec import VideoFormat
 from lfpcodec.bitstream.fields import varint
@@ -18,6 +19,8 @@ from lfpcodec.bitstream.header import Header
 from lfpcodec.cli.options import parse_bitrate
 from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.eval.psnr import PsnrMeter
+from lfpcodec.inference.model import Model
+from lfpcodec.inference.store import shipped_model
 
 
 @pytest.fixture
@@ -44,6 +47,37 @@ def test_info_gives_the_header_and_size(clip, cli, here):
     expected |= {"predictor": "previous", "preset": "fast", "predictor_only": True, "frame_rate": "25/1"}
     assert facts.items() >= (expected | {"bytes": (here / "s.lfp").stat().st_size}).items()
     assert re.search(r"^key frames +0, 4$", cli("info", "s.lfp").stdout, re.MULTILINE)
+
+
+@pytest.fixture
+def own_model(here):
+    """A predictor's model that doesn't ship."""
+    flow = shipped_model("flow")
+    model = Model.build(networks=flow.networks, tables=flow.tables, metadata=flow.metadata | {"parameters": 12345})
+    model.save("own.lfpm")
+    return model
+
+
+def test_info_gives_the_predictors_size(own_model, clip, cli):
+    assert "fcnn (1,419,553 parameters)" in cli("info", ROOT / "tests/conformance/fcnn.lfp").stdout
+    for options, count in ((["own.lfpm"], 12345), (["own.lfpm", "--no-embed"], None), (["previous"], None)):
+        said = cli("encode", clip, "s.lfp", "--force", "--frames", 1, "--predictor", *options).stderr
+        assert json.loads(cli("info", "s.lfp", "--json").stdout)["predictor_parameters"] == count
+        assert (f"model takes {len(own_model.data):,} of" in said) == bool(count)
+
+
+def test_a_stream_is_not_given_a_videos_name(clip, refused, here):
+    assert "such as out.lfp" in refused("encode", clip, "out.MP4")
+    shutil.copy(clip, "other.y4m")
+    assert "such as other.lfp" in refused("encode", clip, "other.y4m", "--force")  # as `encode *.y4m` would
+
+
+def test_a_folder_of_videos_is_not_one_video(clip, refused):
+    assert "give its videos one at a time" in refused("encode", ".", "s.lfp")
+
+
+def test_help_cuts_no_summary_short(cli):
+    assert not re.search(r"\w\.\.\.$|,\.\.\.$", cli("--help").stdout, re.MULTILINE)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,14 @@
 """What a stream's header and index say, without decoding it."""
 
+import hashlib
+import json
 from collections import deque
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+import safetensors
 
 from lfpcodec.bitstream.header import Header
 from lfpcodec.bitstream.reader import PacketReader
@@ -15,11 +22,27 @@ class StreamInfo:
     key_frames: tuple[int, ...]
     size: int
     """In bytes."""
+    embedded_model: bytes | None = field(default=None, repr=False)
 
     @property
     def seconds(self) -> float:
         """The length at the nominal rate."""
         return float(self.frames / self.header.video.nominal_rate)
+
+    @property
+    def predictor_parameters(self) -> int | None:
+        """The size of the predictor's model, if that is embedded or ships. Loading it as a `Model` would be slow."""
+        digest, name = self.header.predictor_model, self.header.predictor
+        shipped = sorted(Path(__file__).parents[1].glob("models/*.lfpm"), key=lambda path: path.stem != name)
+        if digest is None:
+            return None
+        for data in chain([self.embedded_model], map(Path.read_bytes, shipped)):
+            if data and hashlib.sha256(data).hexdigest().startswith(digest):
+                with suppress(safetensors.SafetensorError, LookupError, RecursionError, TypeError, ValueError):
+                    description = json.loads(dict(safetensors.deserialize(data))["description"]["data"])
+                    count = description["metadata"]["parameters"]
+                    return count if type(count) is int else None
+        return None
 
 
 def info(source: PathOrFile) -> StreamInfo:
@@ -31,4 +54,5 @@ def info(source: PathOrFile) -> StreamInfo:
             deque(reader.packets(), maxlen=0)
     index = reader.index
     assert index is not None
-    return StreamInfo(reader.header, index.frames, tuple(key for key, _ in index.key_frames), size or reader.bytes_read)
+    key_frames = tuple(key for key, _ in index.key_frames)
+    return StreamInfo(reader.header, index.frames, key_frames, size or reader.bytes_read, reader.embedded_model)

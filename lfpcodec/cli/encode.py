@@ -95,6 +95,8 @@ def encode(
         )
     if report.left_out:
         say(f"The stream holds video only. Left out: {', '.join(report.left_out)}.")
+    if report.embedded:
+        say(f"The predictor's model takes {report.embedded:,} of the stream's bytes. --no-embed leaves it out.")
     new = report.frames - report.resumed
     if report.resumed:
         say(f"Resumed at frame {report.resumed}. PSNR and speed are of the {count(new, 'frame')} from there on.")

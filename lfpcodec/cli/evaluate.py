@@ -64,7 +64,7 @@ def evaluate(
     pdf: options.Pdf = False,
     force: Annotated[bool, Option("--force", help="Replace a report that has other results.")] = False,
 ) -> None:
-    """Measure prediction, rate and quality beside other codecs, and write a report.
+    """Report on prediction, rate and quality, beside other codecs.
 
     Exits with 3 if some clips or points failed.
     """

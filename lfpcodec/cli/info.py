@@ -27,6 +27,8 @@ def info(
     if as_json:
         print(json.dumps(facts, indent=2))
         return
+    if parameters := facts.pop("predictor_parameters"):
+        facts["predictor"] = f"{facts['predictor']} ({parameters:,} parameters)"
     for name, value in facts.items():
         if value is not None and value != []:
             print(printable(f"{name.replace('_', ' '):17}{_as_text(value)}"))
@@ -62,6 +64,7 @@ def _facts(stream: "StreamInfo") -> dict[str, object]:
         "max_error": parameters.max_error,
         "preset": parameters.preset,
         "predictor": header.predictor,
+        "predictor_parameters": stream.predictor_parameters,
         "predictor_only": parameters.predictor_only,
         "predictor_model": header.predictor_model,
         "embedded_bytes": header.embedded_size,

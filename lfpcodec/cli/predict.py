@@ -24,7 +24,7 @@ def predict(
     threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
-    """Predict each frame from the source frames before it, and print the PSNR."""
+    """Predict each frame from those before it, and print the PSNR."""
     from lfpcodec.eval.psnr import PsnrMeter
     from lfpcodec.parallel import thread_count
     from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames

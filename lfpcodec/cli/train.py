@@ -43,7 +43,7 @@ def train(
     checkpoint_seconds: Annotated[float, Option(help="The time between checkpoints.")] = 60,
     force: options.Force = False,
 ) -> None:
-    """Train a frame predictor on a folder of videos, and write an integer model."""
+    """Train a frame predictor on a folder of videos."""
     settings = TrainingSettings(**locals())
     require_torch()
     from lfpcodec.predictors.registry import describe_model

@@ -23,7 +23,7 @@ def verify(
     jobs: options.Jobs = 1,
     cluster: options.Cluster = None,
 ) -> None:
-    """Check a stream's checksums, or every sample against its source.
+    """Check a stream's checksums, or compare it with its source.
 
     Exits with 0 if all is well, 1 on damage or a difference, and 3 if the source holds more, such as sound.
     """

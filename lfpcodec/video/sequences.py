@@ -27,7 +27,8 @@ def find_images(path: Path) -> list[Path]:
         else:
             found = _matching(path)
     if not found:
-        raise InputError(f"{path} names no images")
+        advice = ": a folder is read as one video's frames, so give its videos one at a time" if path.is_dir() else ""
+        raise InputError(f"{path} names no images{advice}")
     if len(series := {re.sub("[0-9]+", "#", file.name) for file in found}) > 1:
         first, second, *_ = sorted(series)
         raise InputError(f"{path} mixes images named {first} and {second}; choose with a pattern such as frame%d.png")
