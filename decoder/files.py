@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from lfpcodec.bitstream.reader import PacketReader
-from lfpcodec.decoder.models import ModelPaths, Recipe, restore_toolkit
+from lfpcodec.decoder.models import ModelPaths, Recipe, list_models, restore_toolkit
 from lfpcodec.decoder.records import Record, decode_records, spread_records
 from lfpcodec.decoder.stream import FrameDecoder
 from lfpcodec.errors import OutputError, SettingsError, StreamError
@@ -26,8 +26,8 @@ class StreamReader(VideoReader):
     """A stream's frames, each checked against the encoder's checksum. Indices count from the stream's start.
 
     It gives up to `frames` frames from `start` on. Damage raises `StreamError`, unless `salvage` is set: then it
-    gives every intact frame, and lists the rest in `lost`. `models` are files of models that the stream lacks.
-    `workers`, from `open_workers`, decode several segments at once.
+    gives every intact frame, and lists the rest in `lost`. `models` are files or folders of models that the stream
+    lacks. `workers`, from `open_workers`, decode several segments at once.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class StreamReader(VideoReader):
         super().__init__(name_of(source))
         self._start, self._stop, self._salvage = start, None if frames is None else start + frames, salvage
         self._threads, self._workers = threads, workers
-        models = list(models)
+        models = list_models(models)
         self.files = [source, *models]
         self.damage: list[str] = []
         """A message for each fault that salvage met."""

@@ -37,12 +37,19 @@ def make_toolkit(
     return Toolkit(header.video.geometry, header.parameters, predictor, models, threads)
 
 
+def list_models(paths: ModelPaths) -> list[Path]:
+    """Model files, from the paths of files and of folders that hold them."""
+    return [
+        file for path in map(Path, paths) for file in (sorted(path.glob("[!.]*.lfpm")) if path.is_dir() else [path])
+    ]
+
+
 def restore_toolkit(
     header: Header, embedded: bytes | None, paths: ModelPaths, threads: int | None, device: Device = "cpu"
 ) -> Toolkit:
     """Looks for each model in the stream, then in `paths`, then among those that ship."""
     at_hand = [Model.from_bytes(embedded)] if embedded else []
-    return _assemble(header, [*at_hand, *(Model.load(Path(path)) for path in paths)], threads, device)
+    return _assemble(header, [*at_hand, *map(Model.load, list_models(paths))], threads, device)
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None, dev
         if model is None or not model.digest.startswith(digest):
             raise ModelError(
                 f"the stream needs the model of {name!r} whose SHA-256 begins {digest}: "
-                "supply it with --model FILE, or upgrade lfpcodec if a later release ships it"
+                "supply its file or folder with --model, or upgrade lfpcodec if a later release ships it"
             )
         return model
 

@@ -129,7 +129,8 @@ def encode(
         reader = _reader(source, fps, stack)
         if reader.inexact and settings.parameters.max_error is not None:
             raise InputError(f"{reader.name} is {reader.inexact}, which can't be coded without converting its samples")
-        inputs, rest = [*reader.files, settings.predictor], islice(reader, frames)
+        models: list[str | Path] = [*model_files(settings.predictor), *settings.find_tools().values()]
+        inputs, rest = [*reader.files, *models], islice(reader, frames)
         shown = None
         if recon is not None:
             if _place(recon) == _place(destination):
@@ -154,7 +155,6 @@ def encode(
         writer = StreamWriter(file, name_of(destination), encoder, tell)
         resumed = _resume(journal, writer, encoder, rest, frames) if resume else 0
         if shown and resumed:
-            models = model_files(settings.predictor)
             with StreamReader(file.name, frames=resumed, models=models, threads=threads, device=device) as earlier:
                 for frame in earlier:
                     shown.write(frame)

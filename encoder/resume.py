@@ -68,8 +68,8 @@ class Journal:
         self._output, self._stream, self._keyint = output, stream, settings.keyint
         self._run: dict[str, Any] = {
             "stream": stream.name,
-            "header": hashlib.sha256(header).hexdigest(),
-            "settings": asdict(settings) | {"predictor": Path(settings.predictor).name},
+            "header": hashlib.sha256(header).hexdigest(),  # which covers the models, wherever they are
+            "settings": asdict(settings) | {"predictor": Path(settings.predictor).name, "tools": None},
         }
         self._frames = self._hash = 0
         self._lines, self._begun = [json.dumps(self._run, default=float)], False  # settings may be numpy's numbers

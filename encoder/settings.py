@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import get_args
 
 from lfpcodec.coding.parameters import CodingParameters, Preset
-from lfpcodec.errors import SettingsError
+from lfpcodec.errors import ModelError, SettingsError
 
 QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate"
 
@@ -26,6 +27,8 @@ class EncoderSettings:
     allow_non_portable: bool = False
     bitrate: float | None = None
     """The mean rate to aim for, in kbit/s, in place of a fixed `qp`."""
+    tools: str | None = None
+    """A folder from `lfpcodec train-tools`. Its models take the place of the shipped ones of the same names."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.qp <= 51:
@@ -45,6 +48,21 @@ class EncoderSettings:
                 raise SettingsError("bitrate is for lossy coding, so drop it, or drop lossless and max-error")
             if self.qp != EncoderSettings.qp:
                 raise SettingsError(QP_WITH_BITRATE)
+        if self.tools is not None and self.embed:
+            raise SettingsError(
+                "a stream can't embed the tools' models, so add --no-embed (embed=False in Python), "
+                "and keep their folder for decoding"
+            )
+
+    def find_tools(self) -> dict[str, Path]:
+        """The files in `tools` that these settings use, by the names that they stand in for."""
+        if self.tools is None:
+            return {}
+        names = (*self.parameters.shared_models, self.predictor)
+        found = {path.stem: path for path in Path(self.tools).glob("*.lfpm") if path.stem in names}
+        if not found:
+            raise ModelError(f"{self.tools} is no folder with a model called {' or '.join(map(str, names))}")
+        return found
 
     @property
     def parameters(self) -> CodingParameters:

@@ -10,6 +10,7 @@ from lfpcodec.encoder.sequence import CodedFrame, SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import InputError, SettingsError
 from lfpcodec.inference.device import Device
+from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import find_shipped, shipped_model
 from lfpcodec.predictors.registry import load_predictor
 from lfpcodec.video.format import VideoFormat
@@ -49,13 +50,15 @@ class Encoder:
         if video.problem:
             raise InputError(video.problem)
         settings = settings or EncoderSettings()
-        predictor = load_predictor(settings.predictor)
+        tools = settings.find_tools()
+        predictor = load_predictor(tools.get(settings.predictor, settings.predictor))
         if not predictor.portable and not settings.allow_non_portable:
             raise SettingsError(
                 f"the predictor {predictor.name} isn't exact, so its streams may decode on this machine alone; "
                 "add --allow-non-portable to code with it anyway"
             )
-        models = {name: shipped_model(name) for name in settings.parameters.shared_models}
+        names = settings.parameters.shared_models
+        models = {name: Model.load(tools[name]) if name in tools else shipped_model(name) for name in names}
         own = predictor.model
         embedded = own.data if own and settings.embed and not find_shipped(own.digest, predictor.name) else b""
         header = Header(

@@ -39,6 +39,8 @@ class EvalSettings:
     def __post_init__(self) -> None:
         if not self.qps:
             raise SettingsError("give at least one QP")
+        if self.encoder.tools is not None:
+            raise SettingsError("a report can use only the shipped tools")
         self.rate_settings()
         check_choices("row", [row.rpartition(":")[2] for row in self.rows or ()], ROWS)
         if not self.chosen_rows():

@@ -289,7 +289,8 @@ def test_losses():
 
 def test_clips_are_cached_split_and_checked(tmp_path):
     data, cache = write_footage(tmp_path / "data"), tmp_path / "cache"
-    (data / "notes.txt").write_text("not a video")
+    for name in ("notes.txt", "._clip0.y4m"):
+        (data / name).write_text("not a video")
     clips = load_clips(data, cache)
     assert np.abs(clips[1].luma.astype(int) - panning(seed=1)).max() == 0
     assert len(load_clips(data, cache)) == len(list(cache.iterdir())) == 3

@@ -31,6 +31,9 @@ def encode(
     low_delay: options.LowDelay = False,
     keyint: options.Keyint = EncoderSettings.keyint,
     predictor_only: options.PredictorOnly = False,
+    tools: Annotated[
+        str | None, Option(metavar="DIR", help="Use the models that train-tools wrote there. It needs --no-embed.")
+    ] = None,
     embed: Annotated[bool, Option(help="Put a model that doesn't ship with lfpcodec into the stream.")] = True,
     allow_non_portable: options.AllowNonPortable = False,
     recon: Annotated[str | None, Option(metavar="FILE", help="Also write the frames that a decoder will give.")] = None,
@@ -58,6 +61,7 @@ def encode(
         low_delay=low_delay,
         keyint=keyint,
         predictor_only=predictor_only,
+        tools=tools,
         embed=embed,
         allow_non_portable=allow_non_portable,
     )

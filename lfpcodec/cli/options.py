@@ -36,7 +36,10 @@ DeviceChoice = Annotated[Device, Option(help="Where to run the networks. It neve
 Jobs = Annotated[int, Option(metavar="N", help="Spread the work over N processes.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
-Models = Annotated[list[Path] | None, Option("--model", metavar="FILE", help="A model that the stream doesn't embed.")]
+Models = Annotated[
+    list[Path] | None,
+    Option("--model", metavar="PATH", help="A model that the stream doesn't embed, or a folder of them."),
+]
 Size = Annotated[str | None, Option(metavar="WxH", help="The frame size of raw input.")]
 RawPixFmt = Annotated[str | None, Option(metavar="NAME", help="The pixel format of raw input; by default, yuv420p.")]
 Fps = Annotated[str | None, Option(metavar="RATE", help="The rate of raw input or images, such as 30000/1001.")]

@@ -49,8 +49,12 @@ def train(
     from lfpcodec.predictors.registry import describe_model
     from lfpcodec.training import run
 
-    with stopping_cleanly():
-        model = run.train(settings, _show)
+    def advice() -> str:
+        kept = settings.beside(run.CHECKPOINT).exists()
+        return "the same command with --resume goes on from the last checkpoint" if kept else ""
+
+    with stopping_cleanly(advice):
+        model = run.train(settings, _show, say)
     if model is not None:
         say(f"Wrote model {model.digest[:12]}: {describe_model(model)}")
 

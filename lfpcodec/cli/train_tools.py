@@ -1,13 +1,20 @@
 """The `train-tools` command."""
 
+import shlex
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
-from lfpcodec.cli.console import say, stopping_cleanly
+from lfpcodec.bitstream.header import HASH_DIGITS
+from lfpcodec.cli.console import progress, say, stopping_cleanly
 from lfpcodec.cli.train import require_torch
+from lfpcodec.coding.parameters import CodingParameters
+from lfpcodec.files import writing
+
+Item = TypeVar("Item")
 
 
 def train_tools(
@@ -17,15 +24,40 @@ def train_tools(
     steps: Annotated[int, Option(min=1, help="Updates of each network.")] = 4000,
     seed: Annotated[int, Option(min=0, help="Seeds the choice of clips.")] = 0,
 ) -> None:
-    """Run one round of training lossy coding's entropy models, loop filters and refinement of flow."""
+    """Train lossy coding's learned tools on a folder of videos.
+
+    One round trains the entropy models, the loop filters and flow's refinement. Use them with `encode --tools`.
+    """
     require_torch()
     from lfpcodec.encoder import tool_training
+    from lfpcodec.training.clips import find_videos
     from lfpcodec.training.footage import draw_clips
 
     with stopping_cleanly():
-        footage = islice(draw_clips(data, seed), clips)
-        out.mkdir(parents=True, exist_ok=True)
-        examples = tool_training.collect(footage, out, seed)
+        find_videos(data)
+        with writing(out):
+            out.mkdir(parents=True, exist_ok=True)
+        say(f"Coding {clips:,} short clips from {data}, to learn from.")
+        with progress("Coding", clips) as advance:
+            examples = tool_training.collect(_counted(islice(draw_clips(data, seed), clips), advance), out, seed)
+        _keep_earlier(out)
         tool_training.train_syntax(examples, out, steps, say)
         for name in tool_training.ENHANCERS:
             tool_training.train_network(name, examples, out, steps, say)
+    say(f"Wrote the models in {out}. Encode with --tools {shlex.quote(str(out))} --no-embed.")
+
+
+def _counted(items: Iterable[Item], advance: Callable[[], None]) -> Iterator[Item]:
+    for item in items:
+        yield item
+        advance()
+
+
+def _keep_earlier(folder: Path) -> None:
+    """Copies the models that this round will replace to names with their hashes, since streams may need them."""
+    from lfpcodec.inference.model import Model
+
+    for name in (*CodingParameters().shared_models, "flow"):
+        if (path := folder / f"{name}.lfpm").exists():
+            model = Model.load(path)
+            model.save(path.with_stem(f"{name}-{model.digest[:HASH_DIGITS]}"))

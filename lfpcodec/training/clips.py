@@ -58,20 +58,24 @@ def default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lfpcodec" / "clips"
 
 
+def find_videos(folder: Path) -> list[Path]:
+    """Those below `folder`, in name order. Hidden files, such as macOS's `._clip.mov`, are no videos."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES and not path.is_dir())
+    if not paths:
+        raise InputError(f"{folder} holds no videos")
+    return paths
+
+
 def load_clips(folder: Path, cache: Path, *, shrink: bool = True) -> list[Clip]:
     """Every video below `folder`, in name order.
 
     With `shrink`, lossily coded clips are halved, so that a network doesn't learn another codec's artefacts, large
     clips are reduced to `MAX_SHORT_SIDE`, and repeated frames are dropped.
     """
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    paths = sorted(p for p in folder.rglob("*") if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
-    paths = [path for path in paths if not path.is_dir()]
-    if not paths:
-        raise InputError(f"{folder} holds no videos")
     clips = []
-    for path in paths:
+    for path in find_videos(folder):
         with os_errors_as(InputError, f"read {path}"):
             status = path.stat()
         key = hashlib.sha256(repr((path.resolve(), status.st_size, status.st_mtime_ns, shrink)).encode())

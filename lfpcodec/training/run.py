@@ -19,7 +19,7 @@ from lfpcodec.errors import OutputError, SettingsError
 from lfpcodec.files import check_replaceable, writing
 from lfpcodec.inference.model import Model
 from lfpcodec.predictors.flow import BLENDS
-from lfpcodec.training.clips import Clip, default_cache, load_clips, split
+from lfpcodec.training.clips import Clip, default_cache, find_videos, load_clips, split
 from lfpcodec.training.frame_trainer import FrameTrainer
 from lfpcodec.training.packaging import check_exportable
 from lfpcodec.training.recipes import SIZES, Recipe, TrainingSettings
@@ -41,19 +41,31 @@ CHECKPOINTS_A_VALIDATION = 5
 Report = Callable[[Mapping[str, Any]], None]
 
 
-def train(settings: TrainingSettings, report: Report = lambda entry: None) -> Model | None:
-    """Trains and saves a model. `report` gets each log entry. Under torchrun, only the first process gets either."""
+def train(
+    settings: TrainingSettings, report: Report = lambda entry: None, say: Callable[[str], None] = lambda line: None
+) -> Model | None:
+    """Trains and saves a model. `report` gets each log entry, and `say` a line about the clips.
+
+    Under torchrun, only the first process gets any of these.
+    """
     with _devices(settings.device) as device:
         saved, notes = _starting_point(settings)
         torch.manual_seed(settings.seed)
         make_trainer = _prepare(settings, notes, {key: tensor for key, tensor in saved.items() if not is_snapshot(key)})
         recipe = settings.chosen_recipe
+        paths = find_videos(settings.data)
+        if _leads():
+            say(f"Reading the videos in {settings.data} ({len(paths):,}). Training then reports at each checkpoint.")
         training, held_out = split(load_clips(settings.data, settings.cache or default_cache(), shrink=recipe.fast))
         progress = Progress(**notes.pop("progress", {}))
         trainer = make_trainer(recipe, training, (settings.seed, progress.step), device)
         if settings.resume:
             trainer.restore(saved)
         return _Run(settings, trainer, progress, notes, held_out, report).finish()
+
+
+def _leads() -> bool:
+    return not distributed.is_initialized() or distributed.get_rank() == 0
 
 
 class _Run:
@@ -68,7 +80,7 @@ class _Run:
     ) -> None:
         self._settings, self._trainer, self._progress = settings, trainer, progress
         self._notes, self._held_out, self._report = notes, held_out, report
-        self._leads = not distributed.is_initialized() or distributed.get_rank() == 0
+        self._leads = _leads()
         self._began = time.monotonic() - progress.seconds
         self._checkpoints = 0
 
