@@ -79,7 +79,7 @@ def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None, dev
         if model is None or not model.digest.startswith(digest):
             raise ModelError(
                 f"the stream needs the model of {name!r} whose SHA-256 begins {digest}: "
-                "supply its file or folder with --model, or upgrade lfpcodec if a later release ships it"
+                "supply it with --model FILE or FOLDER, or upgrade lfpcodec if a later release ships it"
             )
         return model
 

@@ -15,7 +15,9 @@ from lfpcodec.eval.imported import import_points
 from lfpcodec.eval.measurement import Measurement
 from lfpcodec.eval.names import visible
 from lfpcodec.eval.plan import Plan, Task
+from lfpcodec.eval.points import first_scored_frame
 from lfpcodec.eval.provenance import hardware, versions
+from lfpcodec.eval.psnr import MAX_PSNR
 from lfpcodec.eval.report.folder import ReportFolder
 from lfpcodec.eval.results import Point, Problem, Results
 from lfpcodec.eval.schedule import Progress, Resources, run_tasks
@@ -61,6 +63,7 @@ def evaluate(
             results.problems.append(problem)
     if not any(point.key for point in results.points):
         raise LfpError(f"nothing could be measured: {results.problems[-1].reason}")
+    results.notes += _exact_predictions(results.points)
     results.provenance = _provenance(plan, settings, resources, command)
 
     from lfpcodec.eval.report.evaluation import write_evaluation  # imports matplotlib
@@ -116,6 +119,20 @@ def _needed(tasks: Sequence[Task], results: Results) -> list[Task]:
             results.series[results.series.index(series)] = series
     _refuse_repeats(results.points)
     return needed
+
+
+def _exact_predictions(points: Sequence[Point]) -> list[str]:
+    """A note, if some clips repeat frames."""
+    names = {
+        point.clip.name: None
+        for point in points
+        if point.series.row == "prediction"
+        and MAX_PSNR in point.measurement.frames["prediction_psnr"][first_scored_frame(point.clip.frames) :]
+    }
+    cause = f"They score {MAX_PSNR:g} dB, which swamps the mean prediction PSNR"
+    return (
+        [f"Some frames are predicted exactly, as repeated ones are, in: {', '.join(names)}. {cause}."] if names else []
+    )
 
 
 def _refuse_repeats(imported: Sequence[Point]) -> None:

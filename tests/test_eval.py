@@ -386,3 +386,8 @@ def test_a_cluster_gives_the_same_points(run, here):
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
         run_tasks([task], Cache(here), Resources(cluster=cluster.scheduler_address), lambda step: None)
     assert Cache(here).get(task.key)["figures"]["bytes"] == run.points["deep", "flow, low delay", 22]["bytes"]
+
+
+def test_a_report_says_which_clips_repeat_frames(run):
+    assert "predicted exactly, as repeated ones are, in: still. They score 100 dB" in run.result.stderr
+    assert "predicted exactly" in (run.report / "report.html").read_text()
