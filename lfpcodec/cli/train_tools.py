@@ -37,7 +37,6 @@ def train_tools(
         find_videos(data)
         with writing(out):
             out.mkdir(parents=True, exist_ok=True)
-        say(f"Coding {clips:,} short clips from {data}, to learn from.")
         with progress("Coding", clips) as advance:
             examples = tool_training.collect(_counted(islice(draw_clips(data, seed), clips), advance), out, seed)
         _keep_earlier(out)
