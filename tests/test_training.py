@@ -247,6 +247,11 @@ def test_an_existing_model_needs_force(settings):
     assert settings.out.read_text() == "mine"
 
 
+def test_a_run_that_was_stopped_before_its_first_checkpoint_can_start_again(settings):
+    settings.beside(".log.jsonl").touch()
+    assert "Reading the videos" in run(*command(settings))
+
+
 def test_the_first_budget_to_run_out_ends_training(settings):
     assert replace(settings, steps=None).spent(1800, 10**9, 10**9) == 0.5
     assert replace(settings, steps=None, frames=100).spent(10**9, 5, 25) == 0.25

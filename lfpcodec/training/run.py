@@ -183,7 +183,9 @@ def _starting_point(settings: TrainingSettings) -> tuple[dict[str, Tensor], dict
     if checkpoint.exists() and not settings.force:
         raise OutputError(f"{checkpoint} exists; use --resume to go on from it, or --force to start again")
     inputs = [weights_path(settings.init)] if settings.init else []
-    check_replaceable([settings.out, settings.beside(WEIGHTS), settings.beside(LOG)], settings.force, inputs)
+    log = settings.beside(LOG)
+    logs = [] if log.is_file() and not log.stat().st_size else [log]  # a run that was stopped early leaves it empty
+    check_replaceable([settings.out, settings.beside(WEIGHTS), *logs], settings.force, inputs)
     if not inputs:
         return {}, notes | {"sizes": sizes, "predicts_change": recipe.fast}
     tensors, saved = load_tensors(inputs[0])
