@@ -249,7 +249,7 @@ def test_an_existing_model_needs_force(settings):
 
 def test_a_run_that_was_stopped_before_its_first_checkpoint_can_start_again(settings):
     settings.beside(".log.jsonl").touch()
-    assert "Reading the videos" in run(*command(settings))
+    assert "Reading the videos" in run(*command(settings, "--steps=2"))
 
 
 def test_the_first_budget_to_run_out_ends_training(settings):
