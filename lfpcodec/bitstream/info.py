@@ -39,8 +39,8 @@ class StreamInfo:
         for data in chain([self.embedded_model], map(Path.read_bytes, shipped)):
             if data and hashlib.sha256(data).hexdigest().startswith(digest):
                 with suppress(safetensors.SafetensorError, LookupError, RecursionError, TypeError, ValueError):
-                    description = json.loads(dict(safetensors.deserialize(data))["description"]["data"])
-                    count = description["metadata"]["parameters"]
+                    tensors = dict(safetensors.deserialize(data))  # type: ignore[no-untyped-call]
+                    count = json.loads(tensors["description"]["data"])["metadata"]["parameters"]
                     return count if type(count) is int else None
         return None
 
