@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfpcodec.coding.enhancement import enhance
+from lfpcodec.coding.enhancement import enhance, weigh
 from lfpcodec.coding.header import FrameHeader, Habits, code_header, frame_features
 from lfpcodec.coding.layout import resample
 from lfpcodec.coding.loop_filter import filter_candidates
@@ -14,7 +14,7 @@ from lfpcodec.coding.picture import Picture, Plane
 from lfpcodec.coding.quadtree import Fields
 from lfpcodec.coding.range_coder import RangeCoder
 from lfpcodec.coding.references import Reference
-from lfpcodec.coding.residual import PlaneContext, Reconstruction, Residual, code_residual, reconstruct
+from lfpcodec.coding.residual import PlaneContext, Reconstruction, Residual, code_residual, in_spacings, reconstruct
 from lfpcodec.coding.syntax_models import start_models
 from lfpcodec.coding.threads import together
 from lfpcodec.coding.toolkit import Toolkit
@@ -69,23 +69,25 @@ class FrameLoop:
         number = len(done)
         prediction, qp = inter.picture[number], header.plane_qp(number)
         shape, earlier = prediction.shape, done[-1].tree if done else self._trees.get(inter.kind)
+        tree = Residual.empty(shape).tree if earlier is None else _resample_tree(earlier, shape)
         return PlaneContext(
             qp,
             header.varying_qp,
-            frame_features(qp, inter.kind, number),
+            frame_features(qp, inter.kind, number, self._toolkit.parameters.preset),
             prediction,
             inter.spread[number],
             resample(done[-1].added, shape) if done else inter.echo,
             inter.doubt[number],
+            in_spacings(inter.errors[number], qp) if inter.errors else np.zeros(tree.shape[1:], np.int32),
             resample(done[0].samples, shape) if done else prediction,
-            Residual.empty(shape).tree if earlier is None else _resample_tree(earlier, shape),
+            tree,
         )
 
     def _filter(self, plane: Reconstruction) -> Plane:
         candidates = filter_candidates(plane)
         if self._toolkit.recorder:
             self._toolkit.recorder.add_filtered(int(plane.context.frame[2]), candidates, plane.context.qp)
-        return enhance(self._network, candidates)
+        return enhance(candidates, weigh(self._network, candidates))
 
 
 def _resample_tree(tree: Fields, shape: tuple[int, ...]) -> Fields:

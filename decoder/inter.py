@@ -1,6 +1,6 @@
 """Inter prediction: the predictor's picture, transmitted motion, and the predictor's refinement of the result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from lfpcodec.coding.symbol_model import SymbolModel
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.choices import Choices
 from lfpcodec.decoder.corrections import Corrections
+from lfpcodec.predictors.base import Errors
 
 
 class Inter(NamedTuple):
@@ -30,6 +31,7 @@ class Inter(NamedTuple):
     spread: Picture
     doubt: Picture
     echo: Plane
+    errors: Sequence[Errors]  # none if the predictor makes no guess
     kind: int  # 0 for a key frame, and otherwise as in `Compensated`
     predicted: Picture | None
     velocity: NDArray[np.int32]
@@ -63,7 +65,7 @@ class InterPrediction:
         context = MotionContext(distances, references[distances.argmin() * two_sided].velocity)
         chosen = choices.motion(context, references, predicted[0])
         around = Surroundings(
-            frame_features(header.qp, kind, len(references)),
+            frame_features(header.qp, kind, len(references), self._toolkit.parameters.preset),
             _motion_activity(predicted[0], references, header.qp),
             self._trees.get(kind, np.zeros_like(chosen.tree)),
         )
@@ -75,7 +77,8 @@ class InterPrediction:
             *pictures, predicted, references, history, self._geometry, syntax.tree, field, index, header.qp, kind
         )
         picture, doubt = self._improve(coder, header, choices, moved)
-        return Inter(picture, moved.spread, doubt, moved.echo, kind, predicted, velocity_of(field, context))
+        errors = self._predictor.expect_errors()
+        return Inter(picture, moved.spread, doubt, moved.echo, errors, kind, predicted, velocity_of(field, context))
 
     def _improve(
         self, coder: RangeCoder, header: FrameHeader, choices: Choices, moved: Compensated
@@ -97,7 +100,7 @@ class InterPrediction:
     def _nothing(self) -> Inter:
         zeros = tuple(np.zeros(shape, np.int16) for shape in self._geometry.shapes)
         velocity = np.zeros((self._geometry.height // CELL, self._geometry.width // CELL, 2), np.int32)
-        return Inter(tuple(plane + GREY for plane in zeros), zeros, zeros, zeros[0], 0, None, velocity)
+        return Inter(tuple(plane + GREY for plane in zeros), zeros, zeros, zeros[0], (), 0, None, velocity)
 
 
 def _motion_activity(predicted: Plane, references: list[Reference], qp: int) -> NDArray[np.int32]:

@@ -12,6 +12,7 @@ from lfpcodec.coding.enhancement import Candidates
 from lfpcodec.coding.picture import Samples
 from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.range_coder import Symbols
+from lfpcodec.coding.references import MAX_HISTORY
 from lfpcodec.coding.symbol_model import Features
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.encoder.segment import LossySegment
@@ -53,9 +54,9 @@ class Examples:
 
     def add_compensated(self, moved: Compensated) -> None:
         if self._refining and moved.history and self._wanted("refine", 1):
-            matches = match_history(moved, 1)
+            matches = match_history(moved, MAX_HISTORY, 1)
             for number in (0, int(self._random.integers(1, 3)))[: 1 + (self._random.random() < _CHROMA_WORTH)]:
-                self._keep("refine", number, refinement_candidates(moved, matches, number), moved.qp)
+                self._keep("refine", number, refinement_candidates(moved, matches, MAX_HISTORY, number), moved.qp)
 
     def joined_symbols(self) -> Mapping[str, tuple[Features, Symbols]]:
         """Each symbol model's contexts and symbols, in the order coded."""

@@ -54,7 +54,8 @@ class Decisions(Choices):
         roots = pool(self._qps, MAX_SIZE // CELL, MAX_SIZE // CELL)
         effort, varying = self._effort, bool(roots.std() > VARIATION)
         history = effort.between[plan.layer - 1] if plan.index < self.newest else effort.history
-        tools = history if plan.index else 0, plan.layer <= effort.corrected, plan.layer <= effort.filtered
+        inter_tools = (history, plan.layer <= effort.corrected) if plan.index else (0, False)
+        tools = *inter_tools, plan.layer <= effort.filtered
         self.newest = max(self.newest, plan.index)
         self._header = FrameHeader(plan.layer, round(float(roots.mean())), CHROMA_OFFSET, varying, *tools)
 

@@ -199,7 +199,7 @@ class ResidualSearch:
         """`offsets` holds each root's value of OFFSET, and `multipliers` the squared error that a bit is worth."""
         if self._unlearnt:  # not sooner, so that it overlaps the writing of that plane
             self._learn(*self._unlearnt)
-        frame_kind, number = context.frame[1:].tolist()
+        frame_kind, number = context.frame[1:3].tolist()
         kind, chosen = (frame_kind, number in (1, 2)), Residual.empty(source.shape)
         _, rows, columns = chosen.tree.shape
         chosen.tree[OFFSET] = offsets.repeat(ROOT, axis=0).repeat(ROOT, axis=1)[:rows, :columns]

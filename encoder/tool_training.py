@@ -17,9 +17,9 @@ from lfpcodec.encoder.examples import Examples
 from lfpcodec.files import create_output
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import MODELS
-from lfpcodec.predictors.flow import REFINEMENT, FlowPredictor
+from lfpcodec.predictors.flow import REFINEMENTS, Blend, FlowPredictor
 from lfpcodec.predictors.previous import PreviousPredictor
-from lfpcodec.training.enhancers import enhancer, train_enhancer
+from lfpcodec.training.enhancers import Example, Goal, enhancer, train_enhancer
 from lfpcodec.training.export import count_parameters, export
 from lfpcodec.training.footage import GEOMETRY
 from lfpcodec.training.symbols import train_symbols
@@ -46,11 +46,9 @@ ENHANCERS = {
     "refine_slow": _Enhancer(FLOW, "refine", 64, 2, 1),
 }
 
-_HYPOTHESES = {FILTER: loop_filter.HYPOTHESES, FLOW: REFINEMENT.hypotheses}
-_WEIGHED = {FILTER: (3, 8, 9, 10, 11), FLOW: (1, 2, 3, 4, 7, 10, 13)}
-"""The hypotheses that are also terms of a weighted correction."""
-_KNEES = {FILTER: 100.0, FLOW: 0.8}
-"""In squared spacings. The filter's errors are final, and a prediction's may yet be coded."""
+_FILTER_PORTS = Blend(loop_filter.FEATURES, loop_filter.HYPOTHESES)
+_GOALS = {FILTER: Goal((3, 8, 9, 10, 11), 100.0, 0.0), FLOW: Goal((1, 2, 3, 4, 7, 10, 13), 0.8, 0.1)}
+"""The filter's errors are final. A prediction's may yet be coded, and then it helps to have foreseen them."""
 _PRESETS: tuple[Preset, ...] = ("fast", "medium", "medium", "medium", "medium", "medium", "slow")
 _SYMBOL_STEPS = {"coefficient": 7.5, "qp_offset": 0.125, "remainder": 0.25, "reference": 0.25}
 _INERTIA, _DAMPING = {"coefficient": 1024, "vector_length": 1024}, 6
@@ -83,19 +81,18 @@ def train_syntax(examples: Examples, folder: Path, steps: int, log: Log) -> None
 def train_network(name: str, examples: Examples, folder: Path, steps: int, log: Log) -> None:
     """Goes on training one of ENHANCERS from its float weights."""
     plan, weights = ENHANCERS[name], safetensors.torch.load_file(_latest(folder, WEIGHTS))
-    planes = examples.planes[plan.examples]
+    features, hypotheses = REFINEMENTS.get(name, _FILTER_PORTS)
+    planes = [
+        Example(plane.features[..., :features], plane.differences)
+        for plane in examples.planes[plan.examples]
+        if len(plane.differences) <= hypotheses
+    ]
     torch.manual_seed(0)
-    network = enhancer(planes[0].features.shape[2], _HYPOTHESES[plan.model], plan.width, plan.blocks)
+    network = enhancer(features, hypotheses, plan.width, plan.blocks)
     named = nn.ModuleDict({name: network})
     named.load_state_dict(weights, strict=False)
-    quantised = train_enhancer(
-        network,
-        planes,
-        _WEIGHED[plan.model],
-        _KNEES[plan.model],
-        max(int(steps * plan.share), 10),
-        _prefixed(name, log),
-    )
+    own_steps = max(int(steps * plan.share), 10)
+    quantised = train_enhancer(network, planes, _GOALS[plan.model], own_steps, _prefixed(name, log))
     _save_weights(folder / WEIGHTS, weights | named.state_dict())
     model = _load(folder, plan.model)
     networks = model.networks | {name: export(quantised)}

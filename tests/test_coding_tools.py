@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 from lfpcodec.coding.blending import blend, distances, logarithm
 from lfpcodec.coding.correction import DEFAULT_WEIGHTS, OWN_TERMS, correct, gather_terms
 from lfpcodec.coding.edges import frame_plane
-from lfpcodec.coding.enhancement import Candidates, enhance
+from lfpcodec.coding.enhancement import Candidates, weigh
 from lfpcodec.coding.estimation import build_pyramid, estimate_motion
 from lfpcodec.coding.header import FrameHeader, Habits, code_header, frame_features
 from lfpcodec.coding.interpolation import TAPS
@@ -20,7 +20,7 @@ from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import MAX_QP, MIN_QP, NEXT_STATE, SCANS, frame_spacing
 from lfpcodec.coding.range_coder import RangeReader, RangeWriter
 from lfpcodec.coding.references import Reference, ReferenceBuffer
-from lfpcodec.coding.residual import CODED, KIND, MODE, PlaneContext, Residual, code_residual, reconstruct
+from lfpcodec.coding.residual import CODED, KIND, MODE, PlaneContext, Residual, code_residual, in_spacings, reconstruct
 from lfpcodec.coding.shrinkage import remove_noise
 from lfpcodec.coding.symbol_model import SymbolModel
 from lfpcodec.coding.syntax_models import SHAPES, start_models
@@ -40,7 +40,8 @@ def texture(shape, seed=0, blur=1.5):
 
 def context_for(prediction, qp=27):
     zeros, tree = np.zeros_like(prediction), Residual.empty(prediction.shape).tree
-    return PlaneContext(qp, False, frame_features(qp, 1, 0), prediction, zeros, zeros, zeros, prediction, tree)
+    frame, expected = frame_features(qp, 1, 0, "medium"), np.zeros(tree.shape[1:], np.int32)
+    return PlaneContext(qp, False, frame, prediction, zeros, zeros, zeros, expected, prediction, tree)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -59,7 +60,7 @@ def test_the_range_coder_returns_what_it_was_given_in_about_its_information(seed
 
 
 def test_headers_come_back_and_repeats_are_nearly_free():
-    headers = [FrameHeader(0, MIN_QP, -12), FrameHeader(5, MAX_QP, 12, True, 7, True, False)]
+    headers = [FrameHeader(0, MIN_QP, -12, corrected=False), FrameHeader(5, MAX_QP, 12, True, 11, True, False)]
     headers += [FrameHeader(1, 30, -4)] * 200
     writer, habits = RangeWriter(), Habits()
     for index, header in enumerate(headers):
@@ -89,6 +90,8 @@ def test_symbol_tables_of_the_wrong_shape_are_refused():
     tables = shipped_model(SYNTAX).tables
     with pytest.raises(ModelError, match="coded"):
         start_models(tables | {"coded.dense": tables["coded.dense"][:5]}, None)
+    with pytest.raises(ModelError, match="share"):
+        start_models({name: table for name, table in tables.items() if not name.startswith("share.")}, None)
 
 
 @pytest.mark.parametrize("size", [4, 8, 16, 32])
@@ -126,6 +129,20 @@ def test_any_levels_come_back(seed):
     code_residual(start_models(tables, None), context, writer, chosen)
     read = code_residual(start_models(tables, None), context, RangeReader(writer.finish()), Residual.empty((32, 64)))
     assert np.array_equal(read.levels, chosen.levels) and np.array_equal(read.tree, chosen.tree)
+
+
+def test_a_residual_is_cheaper_where_it_was_expected():
+    context, chosen = context_for(texture((64, 64))), Residual.empty((64, 64))
+    chosen.tree[LEVEL], chosen.tree[CODED, :8] = 1, 1
+    chosen.levels[:32] = np.random.default_rng(0).laplace(0, 1.5, (32, 64)).round()
+
+    def bits(upper, lower):
+        errors = np.repeat([upper, lower], 128).reshape(16, 16) * frame_spacing(context.qp) ** 2 // 16
+        writer, models = RangeWriter(), start_models(shipped_model(SYNTAX).tables, None)
+        code_residual(models, context._replace(expected=in_spacings(errors, context.qp)), writer, chosen)
+        return writer.bits
+
+    assert bits(200, 1) < bits(16, 16) < bits(1, 200)
 
 
 def intra_prediction(plane, mode):
@@ -181,7 +198,19 @@ def test_history_takes_anchors_and_recent_frames_by_turns():
     buffer = ReferenceBuffer()
     for index in range(28):
         buffer.add(Reference(index, 1 + index % 2 if index % 8 else 0, 27, (), None, None))
-    assert [frame.index for frame in buffer.history(28, buffer.select(28, 1))] == [24, 27, 16, 26, 8, 25, 23]
+    assert [frame.index for frame in buffer.history(28, buffer.select(28, 1))] == [
+        24,
+        27,
+        16,
+        26,
+        8,
+        25,
+        23,
+        22,
+        21,
+        20,
+        19,
+    ]
 
 
 def test_shrinkage_matches_floats():
@@ -210,7 +239,7 @@ def test_blending_and_its_features_match_floats():
 def test_a_network_with_too_few_outputs_is_refused():
     candidates = Candidates(np.zeros((3, 4, 16), np.int16), np.zeros((1, 4, 2), np.uint8), (4, 16))
     with pytest.raises(ModelError):
-        enhance(lambda features: [features], candidates)
+        weigh(lambda features: [features], candidates)
 
 
 def test_fitted_weights_find_a_mixture_and_a_fade():

@@ -16,7 +16,7 @@ from lfpcodec.errors import LfpError, ModelError
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Convolution, Network, Value
 from lfpcodec.inference.store import shipped_model
-from lfpcodec.predictors.flow import BLENDS, REFINEMENT, FlowPredictor
+from lfpcodec.predictors.flow import BLENDS, REFINEMENTS, FlowPredictor
 from lfpcodec.predictors.flow_adaptation import MotionAdaptation, SampleAdaptation
 from lfpcodec.predictors.flow_planes import blur, make_source, warp_densely
 from lfpcodec.predictors.registry import load_predictor
@@ -43,8 +43,7 @@ def linear(inputs, outputs, stride=1):
 
 
 def arbitrary_model(**changes):
-    networks = {name: linear(*channels) for name, channels in BLENDS.items()}
-    networks |= dict.fromkeys(("refine_medium", "refine_slow"), linear(*REFINEMENT)) | changes
+    networks = {name: linear(*channels) for name, channels in (BLENDS | REFINEMENTS).items()} | changes
     return Model.build(networks={name: network for name, network in networks.items() if network})
 
 

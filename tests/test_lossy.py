@@ -118,7 +118,7 @@ def test_scrolling_text_is_followed():
     assert size(others) < 0.5 * size([key])
 
 
-@pytest.mark.parametrize("tools", list(product([0, 1, 7], [-1, 4], [-1, 4])), ids=str)
+@pytest.mark.parametrize("tools", list(product([0, 1, 11], [-1, 4], [-1, 4])), ids=str)
 def test_a_frame_may_use_any_of_the_optional_tools(tools, monkeypatch):
     limits = dict(zip(("history", "corrected", "filtered"), tools, strict=True), between=tools[:1] * 4)
     monkeypatch.setitem(EFFORTS, "slow", EFFORTS["slow"]._replace(**limits))

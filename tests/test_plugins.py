@@ -14,6 +14,8 @@ OTHERS = {
     "floating": "others:Floating",
     "misshapen": "others:Misshapen",
     "raising": "others:Raising",
+    "doubting": "others:Doubting",
+    "miscounting": "others:Miscounting",
     "missing": "no_such_module:Thing",
     "exiting": "exiting:Thing",
     "number": "others:NUMBER",
@@ -42,6 +44,19 @@ class Misshapen(Predictor, PredictorState):
 class Raising(Misshapen):
     def predict(self, index):
         raise KeyError("lost")
+
+class Doubting(Misshapen):
+    portable = True
+    def observe(self, index, picture):
+        self.picture = picture
+    def predict(self, index):
+        return self.picture
+    def expect_errors(self):
+        return [(plane[::4, ::4].astype(np.int64) - 8192) << 40 for plane in self.picture]
+
+class Miscounting(Doubting):
+    def expect_errors(self):
+        return self.picture
 """
 
 
@@ -107,6 +122,12 @@ def test_faults_at_work_name_the_plugin(name, message):
 @pytest.mark.parametrize("name", ["trend", "tiny"])
 def test_portable_plugins_code_by_name(name):
     encode(name)
+    assert_decodes()
+
+
+def test_a_plugins_expected_errors_are_checked_and_kept_in_range():
+    assert "integer planes" in encode("miscounting", status=1)
+    encode("doubting")
     assert_decodes()
 
 

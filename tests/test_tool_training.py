@@ -46,4 +46,5 @@ def test_a_round_writes_models_of_the_shipped_shapes(cli, here):
 def test_a_folder_with_nothing_large_enough_is_refused(refused, here):
     (here / "data").mkdir()
     (here / "data" / "pan.y4m").write_bytes(b"YUV4MPEG2 W8 H8 F25:1 Cmono\nFRAME\n" + bytes(64))
+    (here / "data" / "._pan.y4m").write_text("macOS's notes")
     assert "192x128" in refused("train-tools", "data", "--out", "data")

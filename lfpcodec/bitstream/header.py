@@ -9,7 +9,7 @@ from typing import IO
 
 from lfpcodec.bitstream.fields import EndOfData, FieldReader, blob, text, varint
 from lfpcodec.bitstream.video_fields import read_video, write_video
-from lfpcodec.coding.parameters import CodingParameters, Preset
+from lfpcodec.coding.parameters import PRESETS, CodingParameters
 from lfpcodec.errors import StreamError
 from lfpcodec.files import read_up_to
 from lfpcodec.video.format import VideoFormat
@@ -20,8 +20,6 @@ MAX_HEADER_BYTES = 1 << 17
 MAX_EMBEDDED_BYTES = 1 << 26
 HASH_DIGITS = 8
 """A model is named by this many hexadecimal digits from the start of its SHA-256."""
-
-_PRESETS: tuple[Preset, ...] = ("fast", "medium", "slow")
 
 
 class _Flag(IntFlag):
@@ -51,7 +49,7 @@ class Header:
     def to_bytes(self) -> bytes:
         max_error = self.parameters.max_error
         flags = (
-            _PRESETS.index(self.parameters.preset)
+            PRESETS.index(self.parameters.preset)
             | _Flag.MAX_ERROR * (max_error is not None)
             | _Flag.PREDICTOR_ONLY * self.parameters.predictor_only
             | _Flag.PREDICTOR_MODEL * (self.predictor_model is not None)
@@ -112,7 +110,7 @@ def read_embedded(file: IO[bytes], name: str, header: Header) -> bytes | None:
 
 def _parse(fields: FieldReader) -> Header:
     flags = fields.varint()
-    if flags > sum(_Flag) | 3 or flags & 3 >= len(_PRESETS):
+    if flags > sum(_Flag) | 3 or flags & 3 >= len(PRESETS):
         raise StreamError("it has unknown flags")
     max_error = fields.varint(255, "the largest error") if flags & _Flag.MAX_ERROR else None
     predictor = fields.text("the predictor's name")
@@ -122,6 +120,6 @@ def _parse(fields: FieldReader) -> Header:
     video = read_video(fields)
     if fields.rest():
         raise StreamError("it has unknown fields")
-    parameters = CodingParameters(_PRESETS[flags & 3], max_error, bool(flags & _Flag.PREDICTOR_ONLY))
+    parameters = CodingParameters(PRESETS[flags & 3], max_error, bool(flags & _Flag.PREDICTOR_ONLY))
     portable = not flags & _Flag.NOT_PORTABLE
     return Header(video, parameters, predictor, predictor_model, shared_models, embedded_size, portable)

@@ -14,35 +14,46 @@ from lfpcodec.coding.blocks import MAX_AREA, UNIT, load4, read_block
 from lfpcodec.coding.direct import direct
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.quadtree import MEASURES
 from lfpcodec.coding.quantiser import MIN_QP, NEXT_STATE, SCANS, coded_length, spacing
 from lfpcodec.coding.range_coder import Counts, RangeCoder, Symbols, bit_lengths
 from lfpcodec.coding.simd import absolute, fill8, flatten, load8, minimum, scratch, store, total
-from lfpcodec.coding.symbol_model import BATCH, Features, Network, SymbolModel, learn, log_categories, predict
+from lfpcodec.coding.symbol_model import (
+    BATCH,
+    Features,
+    Network,
+    SymbolModel,
+    learn,
+    log_categories,
+    log_category,
+    predict,
+)
 from lfpcodec.coding.transform import transform
 
 ESCAPE = 10
 TOKENS = ESCAPE + 2
 ALPHABET = 2 * TOKENS - 1
 REMAINDER_LENGTHS = 14
-FEATURES = 22 + 2 * MEASURES
+GUIDES = 4
+FEATURES = 25 + 2 * GUIDES
 
 Levels = NDArray[np.int16]
 """A plane's signed quantiser levels, each block's in the block's place."""
 
 BLOCK = np.dtype(
     [(name, np.int32) for name in ("top", "left", "level", "mode", "kind", "qp")]
-    + [(name, np.int32) for name in ("origin", "length", "state", "run", "nonzero", "energy")]
+    + [(name, np.int32) for name in ("expected", "origin", "length", "state", "run", "nonzero", "energy")]
     + [("neighbours", np.int32, 4)]
 )
-"""A coded block, and the progress of its coding. `origin` is where its first coefficient lies in `_Work.tokens`,
-and `state` is the trellis's, or -1 once the block has ended."""
+"""A coded block, and the progress of its coding. `expected` is the category of its expected error, `origin` is where
+its first coefficient lies in `_Work.tokens`, and `state` is the trellis's, or -1 once the block has ended."""
 
 _MARGIN = 3
 _NEAR = np.array([[0] * 8, [0, 0, 1, 2, 1, 0, 0, 0], [0, 1, 2, 4, 0, 0, 0, 0], [0, 2, 4, 0, 0, 0, 0, 0]], np.int32)
 _FAR = np.array([[1] * count + [0] * (8 - count) for count in (6, 5, 4, 3)], np.int32)
 _NEAR_AND_FAR = _NEAR + (_FAR << 16)
 """Two sets of weights for the tokens from 3 rows above a coefficient and 3 columns to its left."""
+_BELOW = np.array([[1, 2, 2, 0, 0, 0, 0, 0], [1, 2, 0, 0, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0, 0, 0]], np.int32)
+"""The same for the 3 rows below it, as far as they are earlier in the scan."""
 _BATCH_SIZES = 16 * BATCH
 _ROOM = 4 * BATCH
 """How many symbols a writer may run ahead of its range coder."""
@@ -53,6 +64,14 @@ to be taken in, and the escapes so far."""
 
 _BLUR = np.array([0, 1, 2, 3, 2, 1, 0, 0], np.int32)
 _EVEN_BYTES = 0x00FF00FF
+
+
+class Hints(NamedTuple):
+    """What tells where a plane's coefficients are likely."""
+
+    frame: NDArray[np.uint8]  # as in `Surroundings`
+    guides: tuple[Plane, ...]  # GUIDES planes, whose spectra are like the residual's
+    expected: NDArray[np.int32]  # as in `PlaneContext`
 
 
 class _Work(NamedTuple):
@@ -76,21 +95,22 @@ def to_token(magnitude: int) -> int:
 
 
 @kernel
-def _prepare(work: _Work, guides: tuple[Plane, ...], owners: NDArray[np.int32], writes: bool) -> None:
-    """Finds each block's neighbours and length, and the guides' spectra in quarters of its quantiser spacing."""
+def _prepare(work: _Work, hints: Hints, owners: NDArray[np.int32], writes: bool) -> None:
+    """Finds each block's neighbours, length and expected error, and the guides' spectra in quarters of its spacing."""
     square, packed, count = scratch(MAX_AREA, np.int32), scratch(MAX_AREA, np.int32), len(work.active)
     for index in range(count):
         block = work.blocks[index]
-        size = UNIT << block.level
+        size, expected = UNIT << block.level, 0
         for y in range(block.top // UNIT, (block.top + size) // UNIT):
             for x in range(block.left // UNIT, (block.left + size) // UNIT):
-                owners[y + 1, x + 1] = index
+                owners[y + 1, x + 1], expected = index, expected + hints.expected[y, x]
+        block.expected = log_category(expected >> 2 * block.level)
         if writes:
             read_block(work.levels, block.top, block.left, size, square)
             block.length = coded_length(square, block.level)
         scale = (1 << 14) // spacing(block.qp) + 1
-        for guide in range(MEASURES):
-            read_block(guides[guide], block.top, block.left, size, square)
+        for guide in range(GUIDES):
+            read_block(hints.guides[guide], block.top, block.left, size, square)
             transform(square, square, block.level, block.kind, 0)
             for at in range(0, size * size, 8):
                 magnitudes = minimum(minimum(absolute(load8(square, at)), 1 << 18) * scale >> 12, 255)
@@ -153,30 +173,31 @@ def _describe(work: _Work, first: int, count: int) -> None:
         out[10] = tokens[np.uint64(at - stride)] + TOKENS * (row == 0)
         out[11], out[12] = tokens[np.uint64(at - stride - 1)], tokens[np.uint64(at + stride - 1)]
         out[13] = tokens[np.uint64(at - 2)] + tokens[np.uint64(at - 2 * stride)]
-        around = even = odd = fill8(0)
+        around = below = even = odd = fill8(0)
         for line in range(4):
             around += load8(tokens, at + (line - 3) * stride - 3) * load8(_NEAR_AND_FAR, 8 * line)
         for line in range(-1, 2):
+            below += load8(tokens, at + (line + 2) * stride - 3) * load8(_BELOW, 8 * (line + 1))
             values = load8(spectra, at + line * stride - 3)
             even, odd = even + (values & _EVEN_BYTES), odd + (values >> 8 & _EVEN_BYTES)
         energy = company = 0
         for side in range(4):
             other = work.blocks[np.uint64(block.neighbours[side])]
             energy, company = energy + other.energy, company + (other.origin > 0) * (5 + (other.state >= 0))
-        out[14] = company
+        out[14], out[15] = company, block.expected
         raw, near = sizes[np.uint64(16 * slot) :], total(around)
         raw[0], raw[1], raw[2], raw[3] = position, near & 0xFFFF, near >> 16, energy
-        raw[4], raw[5], raw[6] = block.run, block.nonzero, block.energy
+        raw[4], raw[5], raw[6], raw[7] = block.run, block.nonzero, block.energy, total(below)
         here, blurred = spectra[np.uint64(at)], (total(even * load8(_BLUR, 0)), total(odd * load8(_BLUR, 0)))
-        for guide in range(MEASURES):
-            raw[7 + 2 * guide] = here >> 8 * guide & 255
-            raw[8 + 2 * guide] = (blurred[guide & 1] >> 8 * (guide & 2) & 0xFFFF) >> 1
+        for guide in range(GUIDES):
+            raw[8 + 2 * guide] = here >> 8 * guide & 255
+            raw[9 + 2 * guide] = (blurred[guide & 1] >> 8 * (guide & 2) & 0xFFFF) >> 1
         magnitude = abs(work.levels[np.uint64(block.top + row), np.uint64(block.left + column)])
         work.symbols[np.uint64(first + slot)] = max(2 * to_token(magnitude) - (position + 1 < block.length), 0)
     for slot in range(count):
         row = (first + slot) * FEATURES
-        store(work.features, row + 15, log_categories(load8(sizes, 16 * slot)))
-        store(work.features, row + 22, log_categories(load8(sizes, 16 * slot + 7)))
+        store(work.features, row + 16, log_categories(load8(sizes, 16 * slot)))
+        store(work.features, row + 24, log_categories(load8(sizes, 16 * slot + 8)))
 
 
 @direct
@@ -206,13 +227,11 @@ def code_coefficients(
     models: tuple[SymbolModel, SymbolModel],
     blocks: NDArray[np.void],
     chosen: Levels,
-    guides: tuple[Plane, ...],
-    frame: NDArray[np.uint8],
+    hints: Hints,
 ) -> Levels:
     """Codes the levels of `blocks`, whose last entry is a dummy, with the models for tokens and for remainders.
 
-    `chosen` is zero outside them. `guides` are planes whose spectra tell where coefficients are likely, and `frame` is
-    as in `Surroundings`.
+    `chosen` is zero outside them.
     """
     count = len(blocks) - 1
     levels = chosen if coder.writes else np.zeros_like(chosen)
@@ -220,7 +239,7 @@ def code_coefficients(
         return levels
     sizes = UNIT << blocks["level"][:-1]
     strides = sizes + _MARGIN
-    spans = (strides + 2) * strides
+    spans = (strides + _MARGIN + 1) * strides
     blocks["origin"][:-1] = np.cumsum(spans) - spans + _MARGIN * strides + _MARGIN
     area = int(np.square(sizes).sum())
     work = _Work(
@@ -236,8 +255,8 @@ def code_coefficients(
         np.empty(area, np.int32),
         np.empty((area, FEATURES), np.uint8),
     )
-    work.features[:, :2] = frame[1:]
-    _prepare(work, guides, np.full([side // UNIT + 2 for side in chosen.shape], count, np.int32), coder.writes)
+    work.features[:, :2], work.features[:, -1] = hints.frame[1:3], hints.frame[3]
+    _prepare(work, hints, np.full([side // UNIT + 2 for side in chosen.shape], count, np.int32), coder.writes)
     rows, model, features, symbols, counts = 0, models[0], work.features, work.symbols, work.counts
     while rows := _advance(work, model.network, rows, coder.writes):
         symbols[:rows] = model.code_predicted(coder, features[:rows], symbols[:rows], counts[:rows])

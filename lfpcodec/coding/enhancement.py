@@ -67,12 +67,16 @@ def describe(
     return features
 
 
-def enhance(network: Network, candidates: Candidates) -> Plane:
-    """The network's blend of the hypotheses. It may have weights for more than there are."""
+def weigh(network: Network, candidates: Candidates) -> NDArray[np.uint8]:
+    """[rows, columns, hypotheses]: the network's codes for each patch. It may have some for more than there are."""
     try:
         (codes,) = network(candidates.features[None])
         count = len(candidates.stack)
-        weights = codes[..., :count].reshape(*candidates.features.shape[:2], count)  # the kernel trusts this
+        return codes[..., :count].reshape(*candidates.features.shape[:2], count)  # the kernel trusts this
     except ValueError as error:
         raise ModelError("a model's network doesn't fit this version of lfpcodec") from error
-    return np.ascontiguousarray(blend([candidates.stack], ((0, 0),), weights)[0][:, : candidates.shape[1]])
+
+
+def enhance(candidates: Candidates, codes: NDArray[np.uint8]) -> Plane:
+    """The blend of the hypotheses."""
+    return np.ascontiguousarray(blend([candidates.stack], ((0, 0),), codes)[0][:, : candidates.shape[1]])

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.parameters import PRESETS, Preset
 from lfpcodec.coding.quantiser import MAX_QP, MIN_QP
 from lfpcodec.coding.range_coder import PRECISION, RangeCoder
 from lfpcodec.coding.references import MAX_HISTORY
 
 LAYERS = 6
 MAX_CHROMA_OFFSET = 12
-_TOOLS = ("corrected", "filtered")
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class FrameHeader:
         return min(max(self.qp + self.chroma_offset * (plane in (1, 2)), MIN_QP), MAX_QP)
 
 
-def frame_features(qp: int, kind: int, other: int) -> NDArray[np.uint8]:
-    """`Surroundings.frame`. The last is the number of references for motion, and the plane's for a residual."""
-    return np.array([(qp - MIN_QP) // 3, kind, other], np.uint8)
+def frame_features(qp: int, kind: int, other: int, preset: Preset) -> NDArray[np.uint8]:
+    """`Surroundings.frame`. `other` is the number of references for motion, and the plane's for a residual."""
+    return np.array([(qp - MIN_QP) // 3, kind, other, PRESETS.index(preset)], np.uint8)
 
 
 class Habits:
@@ -66,14 +66,16 @@ def code_header(habits: Habits, index: int, coder: RangeCoder, chosen: FrameHead
     layer = habits.code(coder, "layer", min(index & -index, 32), chosen.layer, range(LAYERS)) if index else 0
     context = layer if index else None
     offsets = range(-MAX_CHROMA_OFFSET, MAX_CHROMA_OFFSET + 1)
+
+    def code_tool(name: str, used: bool) -> bool:
+        return bool(habits.code(coder, "tool", (name, context), used, range(1, -1, -1)))
+
     return FrameHeader(
         layer,
         habits.code(coder, "qp", context, chosen.qp, range(MIN_QP, MAX_QP + 1)),
         habits.code(coder, "chroma offset", context, chosen.chroma_offset, offsets),
         bool(habits.code(coder, "varying qp", context, chosen.varying_qp, range(2))),
         habits.code(coder, "history", context, chosen.history, range(MAX_HISTORY + 1)) if index else 0,
-        *(
-            bool(habits.code(coder, "tool", (name, context), getattr(chosen, name), range(1, -1, -1)))
-            for name in _TOOLS
-        ),
+        index > 0 and code_tool("corrected", chosen.corrected),
+        code_tool("filtered", chosen.filtered),
     )

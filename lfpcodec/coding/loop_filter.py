@@ -69,7 +69,7 @@ def _smooth_like(framed: Plane, guide: Plane, limit: int, out: Plane) -> None:
 def filter_candidates(reconstruction: Reconstruction) -> Candidates:
     """Luma guides the other planes, and its prediction guides luma."""
     context, tree, plane, prediction, residual = reconstruction
-    unit, (kind, number) = min(frame_spacing(context.qp), 4096), context.frame[1:].tolist()
+    unit, (kind, number) = min(frame_spacing(context.qp), 4096), context.frame[1:3].tolist()
     framed, framed_residual = frame_plane(plane), frame_plane(residual if kind else residual >> 1)
     stack = np.empty((HYPOTHESES, *widened(plane.shape)), np.int16)
     stack[:6] = base = framed[MARGIN:-MARGIN, MARGIN:-MARGIN].copy()

@@ -28,6 +28,9 @@ MOTION_FIELDS = LENGTH + 4
 """The fields of the tree. SHARE is how many halves of the block come from the predictor's picture. REFERENCE has a
 field for each hypothesis, and LENGTH one for the bit length of each component of their vector differences."""
 
+MOTION_MEASURES = 4
+"""The measures of activity that the tree is coded with."""
+
 MERGE, SHIFT, SINGLE, DOUBLE = range(4)
 """Modes: a candidate as it is; a candidate moved along its trajectory; one new hypothesis; two."""
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Preset = Literal["fast", "medium", "slow"]
+PRESETS: tuple[Preset, ...] = ("fast", "medium", "slow")
+"""In the order of their codes in a stream."""
 
 MAX_REORDER = 32
 """No frame is coded this many frames or more ahead of the next one to show."""

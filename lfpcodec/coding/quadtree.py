@@ -20,7 +20,6 @@ from lfpcodec.coding.symbol_model import CATEGORIES, Features, SymbolModel, log_
 LEVEL = 0
 ROOT_LEVEL = 3
 ROOT = 1 << ROOT_LEVEL
-MEASURES = 4
 _UNKNOWN = -1
 _UNDECIDED = 4  # added to the level of a node that may yet split
 
@@ -34,14 +33,14 @@ Nodes = NDArray[np.int32]
 class Surroundings(NamedTuple):
     """What the decoder knows about a tree before reading it."""
 
-    frame: NDArray[np.uint8]  # [3]: features that hold for all of it
-    activity: NDArray[np.int32]  # [MEASURES, rows, columns]: measures of each cell
+    frame: NDArray[np.uint8]  # [4]: features that hold for all of it
+    activity: NDArray[np.int32]  # [measure, rows, columns]
     earlier: Fields  # a like tree that is already coded
 
 
-def feature_count(fields: int) -> int:
-    """The number of features of each symbol in a tree with this many fields."""
-    return 29 + fields
+def feature_count(fields: int, measures: int) -> int:
+    """The number of features of each symbol in a tree with this many fields, and measures of activity."""
+    return 22 + fields + 2 * measures
 
 
 @subroutine
@@ -110,20 +109,21 @@ def _describe(
         bottom, right = min(row + size, rows), min(column + size, columns)
         middle, centre = (row + bottom) // 2, (column + right) // 2
         out[0], out[1], out[2] = level, field, ((row + column) >> level) & 3
-        out[3], out[4], out[5] = around.frame[0], around.frame[1], around.frame[2]
-        for measure in range(MEASURES):
-            sums = peak = 0
-            for y in range(row, bottom):
-                for x in range(column, right):
-                    sums, peak = sums + around.activity[measure, y, x], max(peak, around.activity[measure, y, x])
-            out[6 + measure], out[10 + measure] = log_category(sums >> 2 * level), log_category(peak)
+        out[3], out[4], out[5], out[6] = around.frame[0], around.frame[1], around.frame[2], around.frame[3]
         for side in range(5):
             y, x = (middle, row - 1, middle, bottom, middle)[side], (column - 1, centre, right, centre, centre)[side]
             tree, inside = around.earlier if side == 4 else known, 0 <= y < rows and 0 <= x < columns
             for slot in range(3):
-                out[14 + 3 * side + slot] = tree[(LEVEL, 1, field)[slot], y, x] + 1 if inside else CATEGORIES - 1
+                out[7 + 3 * side + slot] = tree[(LEVEL, 1, field)[slot], y, x] + 1 if inside else CATEGORIES - 1
         for other in range(len(known)):
-            out[29 + other] = known[other, row, column] + 1
+            out[22 + other] = known[other, row, column] + 1
+        for measure in range(len(around.activity)):
+            sums = peak = 0
+            for y in range(row, bottom):
+                for x in range(column, right):
+                    sums, peak = sums + around.activity[measure, y, x], max(peak, around.activity[measure, y, x])
+            at = 22 + len(known) + 2 * measure
+            out[at], out[at + 1] = log_category(sums >> 2 * level), log_category(peak)
 
 
 class TreeCoder:
@@ -163,7 +163,7 @@ class TreeCoder:
         if len(nodes):
             stripes = ((nodes[:, 0] + nodes[:, 1]) >> nodes[:, 2]) & 3
             nodes, start = nodes.take(stripes.argsort(kind="stable"), axis=0), 0
-            features = np.empty((len(nodes), feature_count(len(self.known))), np.uint8)
+            features = np.empty((len(nodes), feature_count(len(self.known), len(self._around.activity))), np.uint8)
             symbols = np.empty(len(nodes), np.int32)
             for count in np.bincount(stripes).tolist():
                 if count:

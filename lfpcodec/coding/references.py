@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from lfpcodec.coding.motion import MAX_REFERENCES
 from lfpcodec.coding.picture import Picture, Plane
 
-MAX_HISTORY = 7
-_RECENT = 4
+MAX_HISTORY = 11
+_RECENT = 8
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.blocks import MAX_AREA, UNIT, Square, load4, read_block, write_block
-from lfpcodec.coding.coefficients import BLOCK, Levels, code_coefficients
+from lfpcodec.coding.coefficients import BLOCK, GUIDES, Hints, Levels, code_coefficients
 from lfpcodec.coding.intra import EDGE_LENGTH, INTER, gather_edge, predict_intra
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import PEAK, Plane
 from lfpcodec.coding.quadtree import (
-    MEASURES,
     ROOT_LEVEL,
     Fields,
     Nodes,
@@ -29,6 +28,9 @@ from lfpcodec.coding.transform import transform
 
 CODED, MODE, KIND, OFFSET, RESIDUAL_FIELDS = range(1, 6)
 """The fields of the tree: whether a block has coefficients, its intra mode, its transform, and its root's QP."""
+
+RESIDUAL_MEASURES = GUIDES + 1
+"""The activity of each guide, and the expected error."""
 
 QP_OFFSETS = np.array([0, 2, -2, 4, -4, 6, -6, 9, -9, 12, -12])
 """What each value of OFFSET adds to the plane's QP."""
@@ -57,6 +59,7 @@ class PlaneContext(NamedTuple):
     spread: Plane  # half the difference between its two hypotheses
     echo: Plane  # the residual of the references, for luma, or of the plane before
     doubt: Plane  # how far the predictor is from it
+    expected: NDArray[np.int32]  # for each cell, the predictor's guess at its squared error in 256ths of spacing**2
     guide: Plane  # decoded luma at this plane's size
     earlier: Fields
 
@@ -89,10 +92,15 @@ def _measure(plane: Plane, gradients: bool, size: int, unit: int, out: NDArray[n
 
 def measure_activity(planes: tuple[Plane, ...], size: int, qp: int) -> NDArray[np.int32]:
     """`Surroundings.activity`: for each cell, the first plane's detail and the magnitude of the others."""
-    activity = np.empty((MEASURES, planes[0].shape[0] // size, planes[0].shape[1] // size), np.int32)
+    activity = np.empty((len(planes), planes[0].shape[0] // size, planes[0].shape[1] // size), np.int32)
     for index, plane in enumerate(planes):
         _measure(plane, index == 0, size, frame_spacing(qp), activity[index])
     return activity
+
+
+def in_spacings(errors: NDArray[np.int64], qp: int) -> NDArray[np.int32]:
+    """`PlaneContext.expected`, from squared errors in a picture's units. 0 is left to mean that there is no guess."""
+    return np.asarray(np.minimum((errors << 8) // frame_spacing(qp) ** 2 + 1, 1 << 16), np.int32)
 
 
 def code_residual(
@@ -100,7 +108,7 @@ def code_residual(
 ) -> Residual:
     """Codes a plane's tree, and then its coefficients."""
     guides = (context.prediction, context.spread, context.echo, context.doubt)
-    activity = measure_activity(guides, UNIT, context.qp)
+    activity = np.concatenate([measure_activity(guides, UNIT, context.qp), context.expected[None]])
     syntax = TreeCoder(coder, chosen.tree, Surroundings(context.frame, activity, context.earlier))
     leaves = syntax.code_shape(models["transform_split"])
     coded = leaves[syntax.code_field(models["coded"], CODED, leaves) > 0]
@@ -118,8 +126,8 @@ def code_residual(
     columns = (UNIT * coded[:, 0], UNIT * coded[:, 1], coded[:, 2], values[MODE], values[KIND], qps)
     for name, column in zip(("top", "left", "level", "mode", "kind", "qp"), columns, strict=True):
         blocks[name][:-1] = column
-    pair = models["coefficient"], models["remainder"]
-    return Residual(tree, code_coefficients(coder, pair, blocks, chosen.levels, guides, context.frame))
+    pair, hints = (models["coefficient"], models["remainder"]), Hints(context.frame, guides, context.expected)
+    return Residual(tree, code_coefficients(coder, pair, blocks, chosen.levels, hints))
 
 
 @subroutine

@@ -207,8 +207,8 @@ class SymbolModel:
     """One kind of symbol's model, with what it has learned so far in a segment.
 
     `tables` holds NAME.embeddings, NAME.dense, NAME.output and NAME.rate. The last is an inertia and a damping:
-    the learning rate is 1 / (inertia + damping / 16 * a batch's energy). A model that `tables` lacks starts from a
-    uniform distribution and ignores its features, which is how training gets its first data.
+    the learning rate is 1 / (inertia + damping / 16 * a batch's energy). With no tables at all, it starts from
+    a uniform distribution and ignores its features, which is how training gets its first data.
     """
 
     def __init__(
@@ -224,7 +224,7 @@ class SymbolModel:
         embeddings = np.zeros((features, CATEGORIES, WIDTH), np.int16)
         dense, output = np.zeros((WIDTH + 1, WIDTH), np.int32), np.zeros((WIDTH, lanes), np.int32)
         rates = np.array([64, 16])
-        if f"{name}.rate" in tables:
+        if tables:
             parts: dict[str, NDArray[Any]] = {
                 "embeddings": embeddings,
                 "dense": dense,

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.coefficients import ALPHABET, FEATURES, REMAINDER_LENGTHS
 from lfpcodec.coding.intra import MODES
-from lfpcodec.coding.motion import CANDIDATES, DOUBLE, LENGTHS, MAX_REFERENCES, MOTION_FIELDS
+from lfpcodec.coding.motion import CANDIDATES, DOUBLE, LENGTHS, MAX_REFERENCES, MOTION_FIELDS, MOTION_MEASURES
 from lfpcodec.coding.quadtree import feature_count
-from lfpcodec.coding.residual import QP_OFFSETS, RESIDUAL_FIELDS
+from lfpcodec.coding.residual import QP_OFFSETS, RESIDUAL_FIELDS, RESIDUAL_MEASURES
 from lfpcodec.coding.symbol_model import SymbolModel, SymbolRecorder
 from lfpcodec.coding.transform import KINDS
 
-_MOTION, _RESIDUAL = feature_count(MOTION_FIELDS), feature_count(RESIDUAL_FIELDS)
+_MOTION, _RESIDUAL = feature_count(MOTION_FIELDS, MOTION_MEASURES), feature_count(RESIDUAL_FIELDS, RESIDUAL_MEASURES)
 
 SHAPES = {
     "motion_split": (_MOTION, 2),

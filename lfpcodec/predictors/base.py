@@ -5,6 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
@@ -13,6 +16,9 @@ if TYPE_CHECKING:
     from lfpcodec.coding.picture import Picture
     from lfpcodec.inference.model import Model
     from lfpcodec.video.geometry import Geometry
+
+Errors = NDArray[np.int64]
+"""The mean squared error of each 4x4 samples of a plane."""
 
 
 class PredictorState(ABC):
@@ -34,6 +40,13 @@ class PredictorState(ABC):
         """Improves the frame's motion-compensated prediction. Only called if the predictor `uses_motion`.
 
         The first picture replaces it. The encoder may mix in up to four more.
+        """
+        return ()
+
+    def expect_errors(self) -> Sequence[Errors]:
+        """Guesses how wrong each plane's final prediction is, if it can. The residual then takes fewer bits.
+
+        It is called after `predict` and any `refine`, for each frame that has transmitted motion.
         """
         return ()
 

@@ -22,7 +22,10 @@ class Blend(NamedTuple):
 
 
 BLENDS = {"between": Blend(24, 10), "ahead_medium": Blend(32, 8), "ahead_slow": Blend(60, 16)}
-REFINEMENT = Blend(82, 37)
+
+HISTORIES = {"refine_medium": 7, "refine_slow": 11}
+"""The most frames that each refinement network blends."""
+REFINEMENTS = {name: Blend(26 + 8 * frames, 16 + 3 * frames) for name, frames in HISTORIES.items()}
 
 
 class FlowPredictor(Predictor):
@@ -36,7 +39,7 @@ class FlowPredictor(Predictor):
         if model is None:
             raise ModelError(f"predictor {name!r} needs a model")
         self._model = model
-        for key, blend in (BLENDS | {"refine_medium": REFINEMENT, "refine_slow": REFINEMENT}).items():
+        for key, blend in (BLENDS | REFINEMENTS).items():
             if not _fits(model.networks.get(key), blend):
                 raise ModelError(f"model {model.digest[:12]} lacks the network {key!r} that this version of flow needs")
 

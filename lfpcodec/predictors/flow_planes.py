@@ -13,6 +13,7 @@ from lfpcodec.coding.interpolation import TAPS
 from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.picture import PEAK, Plane
 from lfpcodec.coding.simd import clip, fill16, flatten, load16, scratch, shuffler, store
+from lfpcodec.video.geometry import Geometry
 
 FINE_BITS = 8
 """Vectors in `flow` are in 256ths of a luma sample."""
@@ -27,6 +28,11 @@ class Source(NamedTuple):
     @property
     def plane(self) -> Plane:
         return self.framed[MARGIN:-MARGIN, MARGIN:-MARGIN]
+
+
+def padded_width(geometry: Geometry) -> int:
+    """The least width at which every plane has a multiple of 16 columns."""
+    return geometry.width + -geometry.width % (16 << max(across for _, across in geometry.subsampling))
 
 
 def make_source(plane: Plane, subsampling: tuple[int, int] = (0, 0)) -> Source:

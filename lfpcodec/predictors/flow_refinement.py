@@ -13,22 +13,25 @@ from numpy.typing import NDArray
 from lfpcodec.coding.blending import PATCH, Stack, logarithm
 from lfpcodec.coding.compensation import Compensated
 from lfpcodec.coding.edges import frame_plane, grown, repeat_edges
-from lfpcodec.coding.enhancement import Candidates, Network, describe, energies, enhance, smooth
+from lfpcodec.coding.enhancement import Candidates, Network, describe, energies, enhance, smooth, weigh
 from lfpcodec.coding.estimation import CELL, Field, build_pyramid, estimate_motion
 from lfpcodec.coding.motion import SHARE
 from lfpcodec.coding.picture import Picture, Plane
 from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import frame_spacing
-from lfpcodec.coding.references import MAX_HISTORY, Reference
+from lfpcodec.coding.references import Reference
 from lfpcodec.coding.shrinkage import remove_noise
 from lfpcodec.coding.threads import together
+from lfpcodec.predictors.base import Errors
 from lfpcodec.predictors.flow_hypotheses import to_fine, to_patches
 from lfpcodec.predictors.flow_motion import WHOLE, polished
-from lfpcodec.predictors.flow_planes import Source, blur, make_source, warp_densely
+from lfpcodec.predictors.flow_planes import Source, blur, make_source, padded_width, warp_densely
 
 _STIFFNESS, _STEPS = 80, 2
 _OWN, _HINTS, _FORMS = 7, 3, 3
 _MATCH_FEATURES = 8
+_ERRORS = np.array([(16 + code % 16) << code // 16 for code in range(256)], np.int64)
+"""The first hypothesis needs no weight, so its code gives the expected error, in 4096ths of a squared spacing."""
 
 
 class Match(NamedTuple):
@@ -40,14 +43,13 @@ class Match(NamedTuple):
 
 
 def _padded(picture: Picture, number: int, moved: Compensated) -> Plane:
-    """One plane of a picture that is widened until every plane has a multiple of 16 columns."""
-    plane, subsampling = picture[number], moved.geometry.subsampling
-    columns = moved.geometry.width + -moved.geometry.width % (16 << max(across for _, across in subsampling))
-    return grown(plane, (len(plane), columns >> subsampling[number][1]))
+    """One plane of a picture that is grown to `padded_width`."""
+    plane, (_, across) = picture[number], moved.geometry.subsampling[number]
+    return grown(plane, (len(plane), padded_width(moved.geometry) >> across))
 
 
-def match_history(moved: Compensated, threads: int) -> list[Match]:
-    """Matches whole samples by blocks, and the rest by variational steps."""
+def match_history(moved: Compensated, slots: int, threads: int) -> list[Match]:
+    """Matches up to `slots` frames: whole samples by blocks, and the rest by variational steps."""
     luma = _padded(moved.picture, 0, moved)
     pyramid = build_pyramid(luma)
 
@@ -59,10 +61,10 @@ def match_history(moved: Compensated, threads: int) -> list[Match]:
             field = polished(warp_densely(sources[0], field), luma, field, WHOLE, _STIFFNESS, 1)
         return Match(frame, sources, field)
 
-    return together([partial(match, frame) for frame in moved.history], threads)
+    return together([partial(match, frame) for frame in moved.history[:slots]], threads)
 
 
-def refinement_candidates(moved: Compensated, matches: list[Match], number: int) -> Candidates:
+def refinement_candidates(moved: Compensated, matches: list[Match], slots: int, number: int) -> Candidates:
     """The plane itself, four blurs, a denoising, and the mean of the matched frames. Then three forms of each other
     picture: the plane moved by its spread, the plane less its echo, the predictor's picture, and each matched frame."""
     plane, unit = moved.picture[number], min(frame_spacing(moved.qp), 4096)
@@ -81,7 +83,7 @@ def refinement_candidates(moved: Compensated, matches: list[Match], number: int)
     stack[6] = _mean(forms[_HINTS:, 1])
 
     features = describe(stack[1 : _OWN + _FORMS * _HINTS], base, _notes(moved, number), moved.qp, plane.shape)
-    features = np.concatenate([features, _match_features(moved, matches, number, stack)], axis=2)
+    features = np.concatenate([features, _match_features(moved, matches, slots, number, stack)], axis=2)
     return Candidates(stack, features, plane.shape)
 
 
@@ -95,12 +97,14 @@ def _derive_forms(base: Plane, limit: int, forms: Stack) -> None:
     np.add(np.minimum(np.maximum(difference, -limit), limit), base, out=small)
 
 
-def _match_features(moved: Compensated, matches: list[Match], number: int, stack: Stack) -> NDArray[np.uint8]:
+def _match_features(
+    moved: Compensated, matches: list[Match], slots: int, number: int, stack: Stack
+) -> NDArray[np.uint8]:
     """For each matched frame: its forms' distances from the plane, its distance from the mean, how far its vectors are
     from whole samples, its distance in time, and its QP. Those of a missing frame are all 128."""
     matched, (down, across) = stack[_OWN + _FORMS * _HINTS :], moved.geometry.subsampling[number]
     own = energies(matched, stack[0], moved.qp)
-    features = np.full((*own.shape[:2], MAX_HISTORY, _MATCH_FEATURES), 128, np.uint8)
+    features = np.full((*own.shape[:2], slots, _MATCH_FEATURES), 128, np.uint8)
     features[:, :, : len(matches), :_FORMS] = own.reshape(*own.shape[:2], -1, _FORMS)
     features[:, :, : len(matches), 3] = energies(np.ascontiguousarray(matched[1::_FORMS]), stack[6], moved.qp)
     for slot, (frame, _, field) in enumerate(matches):
@@ -130,24 +134,26 @@ def _notes(moved: Compensated, number: int) -> list[np.ndarray | int]:
     return [*patches[:, :: 1 << down, :: 1 << across], *frame]
 
 
-def refine(network: Network, moved: Compensated, threads: int) -> list[Picture]:
-    """The network's blend, and then means for the encoder to weigh.
+def refine(network: Network, slots: int, moved: Compensated, threads: int) -> tuple[list[Picture], list[Errors]]:
+    """The network's blend and then means for the encoder to weigh, and the errors that the network expects.
 
     The history alternates between anchors and other frames, or between earlier and later ones, so each has its own.
     The means are only subtracted from, so they are not clipped to the working range.
     """
-    matches = match_history(moved, threads)
+    matches = match_history(moved, slots, threads)
 
-    def improve(number: int) -> list[Plane]:
-        candidates = refinement_candidates(moved, matches, number)
+    def improve(number: int) -> tuple[list[Plane], Errors]:
+        candidates = refinement_candidates(moved, matches, slots, number)
         stack = candidates.stack
         matched = stack[_OWN + _FORMS * _HINTS :].reshape(-1, _FORMS, *stack.shape[1:])
         even, odd = matched[0:6:2], matched[1::2] if len(matched) > 1 else matched
         means = _mean(even[:, 1]), _mean(even[:, 2]), _mean(odd[:, 2]), stack[6]
-        return [enhance(network, candidates), *(mean[:, : candidates.shape[1]] for mean in means)]
+        codes, columns = weigh(network, candidates), candidates.shape[1]
+        errors = _ERRORS[codes[:, : columns // PATCH, 0]] * frame_spacing(moved.qp) ** 2 >> 12
+        return [enhance(candidates, codes), *(mean[:, :columns] for mean in means)], errors
 
-    planes = together([partial(improve, number) for number in range(len(moved.picture))], threads)
-    return list(zip(*planes, strict=True))
+    results = together([partial(improve, number) for number in range(len(moved.picture))], threads)
+    return list(zip(*(planes for planes, _ in results), strict=True)), [errors for _, errors in results]
 
 
 def _mean(stack: Stack) -> Plane:

@@ -11,11 +11,13 @@ from lfpcodec.coding.blending import blend
 from lfpcodec.coding.edges import grown
 from lfpcodec.coding.parameters import MAX_REORDER
 from lfpcodec.coding.threads import together
-from lfpcodec.predictors.base import PredictorState
+from lfpcodec.predictors.base import Errors, PredictorState
+from lfpcodec.predictors.flow import HISTORIES
 from lfpcodec.predictors.flow_adaptation import SampleAdaptation
 from lfpcodec.predictors.flow_ahead import FORMS, Extrapolation
 from lfpcodec.predictors.flow_between import Interpolation
 from lfpcodec.predictors.flow_hypotheses import Frame, Hypotheses
+from lfpcodec.predictors.flow_planes import padded_width
 from lfpcodec.predictors.flow_refinement import refine
 
 if TYPE_CHECKING:
@@ -31,14 +33,14 @@ if TYPE_CHECKING:
 class FlowState(PredictorState):
     def __init__(self, geometry: Geometry, preset: Preset, model: Model, threads: int) -> None:
         self._geometry, self._preset, self._model, self._threads = geometry, preset, model, threads
-        multiple = 16 << max(across for _, across in geometry.subsampling)
-        rows, columns = geometry.height + -geometry.height % 16, geometry.width + -geometry.width % multiple
+        rows, columns = geometry.height + -geometry.height % 16, padded_width(geometry)
         self._shapes = [(rows >> down, columns >> across) for down, across in geometry.subsampling]
         self._ahead: Extrapolation | None = None
         self._corrected: int | None = None
         """The frame that the adaptations last guessed at."""
         self._gaps: list[tuple[Frame, Frame]] = []
         """The observed frames on each side of each run of frames that are yet to come."""
+        self._errors: Sequence[Errors] = ()
 
     def observe(self, index: int, picture: Picture) -> None:
         planes = [*map(grown, picture, self._shapes)]
@@ -57,7 +59,7 @@ class FlowState(PredictorState):
         self._gaps = [gap for gap in self._gaps if gap[1].index > max(gap[0].index + 1, oldest)]
 
     def predict(self, index: int) -> Picture:
-        ahead = self._ahead
+        ahead, self._errors = self._ahead, ()
         if ahead is None:
             raise ValueError("observe the key frame before predicting")
         planes: Sequence[Plane]
@@ -80,7 +82,13 @@ class FlowState(PredictorState):
     def refine(self, compensated: Compensated) -> Sequence[Picture]:
         if self._preset == "fast":
             return ()
-        return refine(self._model.executor(f"refine_{self._preset}", self._threads), compensated, self._threads)
+        name = f"refine_{self._preset}"
+        network = self._model.executor(name, self._threads)
+        pictures, self._errors = refine(network, HISTORIES[name], compensated, self._threads)
+        return pictures
+
+    def expect_errors(self) -> Sequence[Errors]:
+        return self._errors
 
     def _next_frame(self, ahead: Extrapolation) -> list[Plane]:
         hypotheses = ahead.hypotheses()

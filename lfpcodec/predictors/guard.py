@@ -10,7 +10,7 @@ import numpy as np
 
 from lfpcodec.coding.picture import PEAK, Picture
 from lfpcodec.errors import LfpError, ModelError
-from lfpcodec.predictors.base import Predictor, PredictorState
+from lfpcodec.predictors.base import Errors, Predictor, PredictorState
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -62,7 +62,16 @@ class _GuardedState(PredictorState):
             raise ModelError(f"predictor {self._name!r} may refine a frame into 5 pictures at most")
         return pictures
 
+    def expect_errors(self) -> Sequence[Errors]:
+        with plugin_errors(self._name):
+            if errors := tuple(self._state.expect_errors()):
+                self._check(errors, tuple((rows // 4, columns // 4) for rows, columns in self._shapes))
+            return [np.clip(plane, 0, PEAK**2).astype(np.int64) for plane in errors]
+
     def _checked(self, picture: Picture) -> Picture:
-        if tuple(plane.shape for plane in picture) != self._shapes or any(p.dtype.kind not in "iu" for p in picture):
-            raise ModelError(f"predictor {self._name!r} must return integer planes of shapes {self._shapes}")
+        self._check(picture, self._shapes)
         return tuple(np.clip(plane, 0, PEAK).astype(np.int16, order="C") for plane in picture)
+
+    def _check(self, planes: Sequence[np.ndarray], shapes: tuple[tuple[int, int], ...]) -> None:
+        if tuple(plane.shape for plane in planes) != shapes or any(plane.dtype.kind not in "iu" for plane in planes):
+            raise ModelError(f"predictor {self._name!r} must return integer planes of shapes {shapes}")

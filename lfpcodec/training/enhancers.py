@@ -35,6 +35,14 @@ class Example(NamedTuple):
     differences: NDArray[np.float16]
 
 
+class Goal(NamedTuple):
+    """What a network is trained for."""
+
+    weighed: Sequence[int]  # the hypotheses that are also terms of a weighted correction
+    knee: float  # in squared spacings, as in `_gain`
+    foresight: float  # the decibels that a unit of `_surprise` costs
+
+
 def enhancer(features: int, hypotheses: int, width: int, blocks: int) -> nn.Module:
     return blend_network((features, 2 * width, width, hypotheses), blocks, 0.5, 0.25)
 
@@ -56,17 +64,27 @@ def _batches(examples: Sequence[Example], random: np.random.Generator) -> Callab
     return batch
 
 
-def _gain(weights: Tensor, differences: Tensor, weighed: Sequence[int], knee: float) -> Tensor:
-    """The mean fall in decibels of each crop's cost. Weights are interpolated between patches, as in coding.
+def _miss(weights: Tensor, differences: Tensor) -> Tensor:
+    """The source less the blend. Weights are interpolated between patches, as in coding."""
+    spread = _SPREAD.T @ (weights[:, 1 : differences.shape[1]].contiguous() @ _SPREAD)
+    return differences[:, 0] - (spread * differences[:, 1:]).sum(dim=1)
+
+
+def _surprise(weights: Tensor, miss: Tensor) -> Tensor:
+    """How far the first weight, which is a quarter of the base-2 logarithm of each patch's error, is from the truth."""
+    errors = nn.functional.avg_pool2d(miss.detach().square(), PATCH) + _ERROR_FLOOR
+    return nn.functional.mse_loss(4 * weights[:, 0], errors.log2())
+
+
+def _gain(miss: Tensor, differences: Tensor, goal: Goal) -> Tensor:
+    """The mean fall in decibels of each crop's cost.
 
     A DCT coefficient of the error costs its energy up to about `knee`, and its logarithm above that, as in coding.
     The encoder weighs some hypotheses itself, for each frame, so most of what they could correct doesn't count.
     It would otherwise teach the network to recognise the training clips.
     """
-    spread = _SPREAD.T @ (weights[:, 1 : differences.shape[1]].contiguous() @ _SPREAD)
-    wanted = differences[:, 0]
-    errors = torch.stack([wanted, wanted - (spread * differences[:, 1:]).sum(dim=1)], dim=1).flatten(2)
-    terms = torch.cat([differences[:, list(weighed)], torch.ones_like(differences[:, :1])], dim=1).flatten(2)
+    errors, knee = torch.stack([differences[:, 0], miss], dim=1).flatten(2), goal.knee
+    terms = torch.cat([differences[:, list(goal.weighed)], torch.ones_like(differences[:, :1])], dim=1).flatten(2)
     inverse = torch.linalg.inv(terms @ terms.mT + torch.eye(terms.shape[1]))
     errors = errors - _DISCOUNT * (errors @ terms.mT @ inverse @ terms)
     spectra = _DCT @ errors.unflatten(2, (_SIZE, _SIZE)) @ _DCT.T
@@ -76,14 +94,9 @@ def _gain(weights: Tensor, differences: Tensor, weighed: Sequence[int], knee: fl
 
 
 def train_enhancer(
-    network: nn.Module,
-    examples: Sequence[Example],
-    weighed: Sequence[int],
-    knee: float,
-    steps: int,
-    log: Callable[[str], object],
+    network: nn.Module, examples: Sequence[Example], goal: Goal, steps: int, log: Callable[[str], object]
 ) -> Quantised:
-    """Trains in float, and for the last steps with the integer network's rounding. The loss is `_gain`.
+    """Trains in float, and for the last steps with the integer network's rounding.
 
     A network that was trained before ends halfway to its new weights. The examples hold the bias that its old ones
     built up from frame to frame, and weights that undo all of that would build up the opposite one.
@@ -106,9 +119,11 @@ def train_enhancer(
             quantised.calibrate(batch()[:1] for _ in range(16))
             trained = quantised
         inputs, differences = batch()
-        gain = _gain(trained(inputs), differences, weighed, knee)
+        weights = trained(inputs)
+        miss = _miss(weights, differences)
+        gain = _gain(miss, differences, goal)
         network.zero_grad()
-        torch.autograd.backward(-gain)
+        torch.autograd.backward(goal.foresight * _surprise(weights, miss) - gain)
         nn.utils.clip_grad_norm_(network.parameters(), 3.0)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * min((step + 1) / 30, 1 - step / steps)

@@ -12,7 +12,7 @@ from scipy import fft, ndimage
 from lfpcodec.coding.picture import Samples
 from lfpcodec.errors import InputError
 from lfpcodec.files import open_input
-from lfpcodec.training.clips import SUFFIXES, is_held_out, is_lossy
+from lfpcodec.training.clips import find_videos, is_held_out, is_lossy
 from lfpcodec.video.geometry import Geometry
 
 GEOMETRY = Geometry(192, 128, 8, ((0, 0), (1, 1), (1, 1)))
@@ -24,10 +24,8 @@ _Video = list[NDArray[np.float32]]
 
 def draw_clips(folder: Path, seed: int) -> Iterator[list[Samples]]:
     """An endless series of clips of GEOMETRY, from the videos below `folder` that are not held out, if any."""
-    paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES]
+    paths = find_videos(folder)
     paths = [path for path in paths if not is_held_out(path.name)] or paths
-    if not paths:
-        raise InputError(f"{folder} holds no videos to train on")
     random = np.random.default_rng(seed)
     misses = 0
     while misses < 200:

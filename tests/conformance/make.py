@@ -162,7 +162,8 @@ class EverySymbol(Decisions):
 
     def header(self):
         index = self.plan.index
-        return FrameHeader(self.LAYERS[index], 6 + index, 0, True, min(index, 7), index != 2, index != 3)
+        history = (0, 1, 2, 7, 7, 8, 9, 10, 11)[index]  # the last are more than this preset has places for
+        return FrameHeader(self.LAYERS[index], 6 + index, 0, True, history, index not in (0, 2), index != 3)
 
     def motion(self, context, references, predicted):
         syntax = motion.MotionSyntax.empty(context.velocity.shape[:2])
