@@ -58,8 +58,9 @@ class StreamWriter:
     def report(self) -> EncodeReport:
         """What has been written so far."""
         encoder, timeline = self._encoder, self._timeline
-        embedded = encoder._header.embedded_size
-        return EncodeReport(encoder.video, timeline.frames, timeline.seconds, self._size, embedded=embedded)
+        return EncodeReport(
+            encoder.video, timeline.frames, timeline.seconds, self._size, embedded=encoder.embedded_size
+        )
 
     def write(self, frame: FrameLike) -> None:
         self._put_packets(self._encoder.encode_lazily(frame))

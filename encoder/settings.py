@@ -3,9 +3,8 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
-from lfpcodec.coding.parameters import CodingParameters, Preset
+from lfpcodec.coding.parameters import PRESETS, CodingParameters, Preset
 from lfpcodec.errors import ModelError, SettingsError
 
 QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate"
@@ -33,7 +32,7 @@ class EncoderSettings:
     def __post_init__(self) -> None:
         if not 0 <= self.qp <= 51:
             raise SettingsError(f"qp must be from 0 to 51, not {self.qp}")
-        if self.preset not in get_args(Preset):
+        if self.preset not in PRESETS:
             raise SettingsError(f"preset must be fast, medium or slow, not {self.preset!r}")
         if self.keyint < 1:
             raise SettingsError(f"keyint must be at least 1, not {self.keyint}")

@@ -72,6 +72,7 @@ class Encoder:
         )
         self._toolkit = make_toolkit(header, predictor, models, threads, device)
         self._header, self._settings = header, settings
+        self.embedded_size = len(embedded)
         self.video = video
         self.header = header.to_bytes() + (with_checksum(embedded) if embedded else b"")
         self._sequence = SequenceEncoder(self._toolkit, settings, float(video.nominal_rate))

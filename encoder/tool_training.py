@@ -47,7 +47,7 @@ ENHANCERS = {
 }
 
 _FILTER_PORTS = Blend(loop_filter.FEATURES, loop_filter.HYPOTHESES)
-_GOALS = {FILTER: Goal((3, 8, 9, 10, 11), 100.0, 0.0), FLOW: Goal((1, 2, 3, 4, 7, 10, 13), 0.8, 0.1)}
+_GOALS = {FILTER: Goal((3, 8, 9, 10, 11), 100.0, 0.0), FLOW: Goal((1, 2, 3, 4, 7, 10, 13), 0.8, 0.05)}
 """The filter's errors are final. A prediction's may yet be coded, and then it helps to have foreseen them."""
 _PRESETS: tuple[Preset, ...] = ("fast", "medium", "medium", "medium", "medium", "medium", "slow")
 _SYMBOL_STEPS = {"coefficient": 7.5, "qp_offset": 0.125, "remainder": 0.25, "reference": 0.25}

@@ -6,12 +6,12 @@ Run it as `python -m lfpcodec.eval.flow_benchmark CLIP...`.
 import time
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 import numpy as np
 import typer
 
-from lfpcodec.coding.parameters import Preset
+from lfpcodec.coding.parameters import PRESETS, Preset
 from lfpcodec.coding.picture import to_picture, to_samples
 from lfpcodec.encoder.plan import coding_order
 from lfpcodec.eval.psnr import PsnrMeter
@@ -53,7 +53,7 @@ def main(
     chosen = load_predictor(predictor)
     print(f"{'':16}{'dB':>10}{'ms':>10}{'CPU ms':>10}{'frames/s':>10}")
     for name in ("next", "between"):
-        for preset in get_args(Preset):
+        for preset in PRESETS:
             results = [measure(chosen, clip, preset, name == "between", frames, threads) for clip in clips]
             psnr, clock, cpu = np.mean(results, axis=0)
             print(f"{name:8}{preset:8}{psnr:10.2f}{clock:10.2f}{cpu:10.2f}{1000 / clock:10.1f}", flush=True)
