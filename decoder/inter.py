@@ -12,7 +12,7 @@ from lfpcodec.coding.estimation import CELL
 from lfpcodec.coding.header import FrameHeader, frame_features
 from lfpcodec.coding.layout import coded_geometry
 from lfpcodec.coding.motion import MotionContext, code_motion, resolve_motion, velocity_of
-from lfpcodec.coding.picture import GREY, Picture, Plane
+from lfpcodec.coding.picture import GREY, Errors, Picture, Plane
 from lfpcodec.coding.quadtree import Fields, Surroundings
 from lfpcodec.coding.range_coder import RangeCoder
 from lfpcodec.coding.references import Reference, ReferenceBuffer
@@ -21,7 +21,6 @@ from lfpcodec.coding.symbol_model import SymbolModel
 from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.choices import Choices
 from lfpcodec.decoder.corrections import Corrections
-from lfpcodec.predictors.base import Errors
 
 
 class Inter(NamedTuple):

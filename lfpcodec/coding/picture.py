@@ -18,6 +18,9 @@ Picture = tuple[Plane, ...]
 Samples = tuple[NDArray[Any], ...]
 """A frame's planes at the video's own depth: uint8 at 8 bits, and uint16 above."""
 
+Errors = NDArray[np.int64]
+"""The mean squared error of each 4x4 samples of a plane."""
+
 
 def to_picture(planes: Sequence[NDArray[Any]], bit_depth: int) -> Picture:
     """Scales samples to the working depth. Samples of 15 and 16 bits lose their lowest bits."""

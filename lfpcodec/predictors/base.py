@@ -5,20 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from lfpcodec.coding.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
-    from lfpcodec.coding.picture import Picture
+    from lfpcodec.coding.picture import Errors, Picture
     from lfpcodec.inference.model import Model
     from lfpcodec.video.geometry import Geometry
-
-Errors = NDArray[np.int64]
-"""The mean squared error of each 4x4 samples of a plane."""
 
 
 class PredictorState(ABC):

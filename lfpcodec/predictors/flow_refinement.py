@@ -16,13 +16,12 @@ from lfpcodec.coding.edges import frame_plane, grown, repeat_edges
 from lfpcodec.coding.enhancement import Candidates, Network, describe, energies, enhance, smooth, weigh
 from lfpcodec.coding.estimation import CELL, Field, build_pyramid, estimate_motion
 from lfpcodec.coding.motion import SHARE
-from lfpcodec.coding.picture import Picture, Plane
+from lfpcodec.coding.picture import Errors, Picture, Plane
 from lfpcodec.coding.quadtree import LEVEL
 from lfpcodec.coding.quantiser import frame_spacing
 from lfpcodec.coding.references import Reference
 from lfpcodec.coding.shrinkage import remove_noise
 from lfpcodec.coding.threads import together
-from lfpcodec.predictors.base import Errors
 from lfpcodec.predictors.flow_hypotheses import to_fine, to_patches
 from lfpcodec.predictors.flow_motion import WHOLE, polished
 from lfpcodec.predictors.flow_planes import Source, blur, make_source, padded_width, warp_densely

@@ -11,7 +11,7 @@ from lfpcodec.coding.blending import blend
 from lfpcodec.coding.edges import grown
 from lfpcodec.coding.parameters import MAX_REORDER
 from lfpcodec.coding.threads import together
-from lfpcodec.predictors.base import Errors, PredictorState
+from lfpcodec.predictors.base import PredictorState
 from lfpcodec.predictors.flow import HISTORIES
 from lfpcodec.predictors.flow_adaptation import SampleAdaptation
 from lfpcodec.predictors.flow_ahead import FORMS, Extrapolation
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from lfpcodec.coding.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
-    from lfpcodec.coding.picture import Picture, Plane
+    from lfpcodec.coding.picture import Errors, Picture, Plane
     from lfpcodec.inference.model import Model
     from lfpcodec.video.geometry import Geometry
 

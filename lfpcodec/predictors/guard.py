@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lfpcodec.coding.picture import PEAK, Picture
+from lfpcodec.coding.picture import PEAK, Errors, Picture
 from lfpcodec.errors import LfpError, ModelError
-from lfpcodec.predictors.base import Errors, Predictor, PredictorState
+from lfpcodec.predictors.base import Predictor, PredictorState
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
