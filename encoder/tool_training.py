@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from lfpcodec.bitstream.header import HASH_DIGITS
 from lfpcodec.coding import loop_filter
 from lfpcodec.coding.parameters import FILTER, SYNTAX, CodingParameters, Preset
 from lfpcodec.coding.picture import Samples
@@ -25,6 +26,7 @@ from lfpcodec.training.footage import GEOMETRY
 from lfpcodec.training.symbols import train_symbols
 
 FLOW = "flow"
+_TRAINED = (SYNTAX, FILTER, FLOW)
 WEIGHTS = "enhancers.safetensors"
 
 Log = Callable[[str], object]
@@ -57,7 +59,7 @@ _INERTIA, _DAMPING = {"coefficient": 1024, "vector_length": 1024}, 6
 def collect(clips: Iterable[Sequence[Samples]], folder: Path, seed: int) -> Examples:
     """Codes clips at all QPs and presets, in both orders, and in low delay with `previous` as well as `flow`."""
     random = np.random.default_rng(seed)
-    models = {name: _load(folder, name) for name in (SYNTAX, FILTER, FLOW)}
+    models = {name: _load(folder, name) for name in _TRAINED}
     examples, flow = Examples(random), FlowPredictor(FLOW, models[FLOW])
     for frames in clips:
         in_order = bool(random.random() < 0.6)
@@ -66,6 +68,14 @@ def collect(clips: Iterable[Sequence[Samples]], folder: Path, seed: int) -> Exam
         parameters = CodingParameters(_PRESETS[random.integers(len(_PRESETS))])
         examples.add_clip(Toolkit(GEOMETRY, parameters, predictor, models), frames, qp, in_order)
     return examples
+
+
+def keep_earlier(folder: Path) -> None:
+    """Copies the models that a round will replace to names with their hashes, since streams may need them."""
+    for name in _TRAINED:
+        if (path := folder / f"{name}.lfpm").exists():
+            model = Model.load(path)
+            model.save(path.with_stem(f"{name}-{model.digest[:HASH_DIGITS]}"))
 
 
 def train_syntax(examples: Examples, folder: Path, steps: int, log: Log) -> None:

@@ -6,7 +6,7 @@ import pytest
 from support import y4m_bytes
 
 import lfpcodec
-from lfpcodec.cli.train_tools import _keep_earlier
+from lfpcodec.encoder.tool_training import keep_earlier
 from lfpcodec.eval.settings import EvalSettings
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model
@@ -33,7 +33,7 @@ def test_a_stream_decodes_with_its_tools_even_after_another_round(cli, refused, 
     assert "--model" in refused("decode", "s.lfp", "out.y4m")
     assert "is an input" in refused("encode", "in.y4m", "tools/flow.lfpm", "--tools", "tools", "--no-embed", "--force")
 
-    _keep_earlier(tools)
+    keep_earlier(tools)
     write_tools(tools, 2)
     (tools / "._flow.lfpm").write_text("macOS's notes")
     cli("decode", "s.lfp", "out.y4m", "--model", shutil.move(tools, "elsewhere"))

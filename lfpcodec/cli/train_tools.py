@@ -8,10 +8,8 @@ from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
-from lfpcodec.bitstream.header import HASH_DIGITS
 from lfpcodec.cli.console import progress, say, stopping_cleanly
 from lfpcodec.cli.train import require_torch
-from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.files import writing
 
 Item = TypeVar("Item")
@@ -39,7 +37,7 @@ def train_tools(
             out.mkdir(parents=True, exist_ok=True)
         with progress("Coding", clips) as advance:
             examples = tool_training.collect(_counted(islice(draw_clips(data, seed), clips), advance), out, seed)
-        _keep_earlier(out)
+        tool_training.keep_earlier(out)
         tool_training.train_syntax(examples, out, steps, say)
         for name in tool_training.ENHANCERS:
             tool_training.train_network(name, examples, out, steps, say)
@@ -50,13 +48,3 @@ def _counted(items: Iterable[Item], advance: Callable[[], None]) -> Iterator[Ite
     for item in items:
         yield item
         advance()
-
-
-def _keep_earlier(folder: Path) -> None:
-    """Copies the models that this round will replace to names with their hashes, since streams may need them."""
-    from lfpcodec.inference.model import Model
-
-    for name in (*CodingParameters().shared_models, "flow"):
-        if (path := folder / f"{name}.lfpm").exists():
-            model = Model.load(path)
-            model.save(path.with_stem(f"{name}-{model.digest[:HASH_DIGITS]}"))
