@@ -1,11 +1,11 @@
 """Where the values that a frame's syntax carries come from."""
 
-from lfpcodec.coding.correction import Terms, Weights
-from lfpcodec.coding.header import FrameHeader
-from lfpcodec.coding.motion import MotionContext, MotionSyntax
+from lfpcodec.coding.filters.correction import Terms, Weights
+from lfpcodec.coding.frame_header import FrameHeader
+from lfpcodec.coding.inter.motion import MotionContext, MotionSyntax
+from lfpcodec.coding.inter.references import Reference
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.references import Reference
-from lfpcodec.coding.residual import PlaneContext, Residual
+from lfpcodec.coding.residual.planes import PlaneContext, Residual
 
 
 class Choices:

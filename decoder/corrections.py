@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from lfpcodec.coding.correction import DEFAULT_WEIGHTS, OWN_TERMS, Weights, code_weights, correct, gather_terms
-from lfpcodec.coding.header import Habits
+from lfpcodec.coding.entropy.range_coder import RangeCoder
+from lfpcodec.coding.filters.correction import DEFAULT_WEIGHTS, OWN_TERMS, Weights, code_weights, correct, gather_terms
+from lfpcodec.coding.frame_header import Habits
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.range_coder import RangeCoder
 from lfpcodec.decoder.choices import Choices
 
 

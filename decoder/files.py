@@ -16,10 +16,10 @@ from lfpcodec.errors import OutputError, SettingsError, StreamError
 from lfpcodec.files import PathOrFile, name_of, open_input, os_errors_as
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
-from lfpcodec.video import OutputOptions, create_video
-from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, Timeline
+from lfpcodec.video.readers.base import VideoReader, check_frame_limit
+from lfpcodec.video.writers.outputs import OutputOptions, create_video
 
 
 class StreamReader(VideoReader):

@@ -5,22 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfpcodec.coding.enhancement import enhance, weigh
-from lfpcodec.coding.header import FrameHeader, Habits, code_header, frame_features
+from lfpcodec.coding.entropy.quadtree import Fields
+from lfpcodec.coding.entropy.range_coder import RangeCoder
+from lfpcodec.coding.filters.enhancement import enhance, weigh
+from lfpcodec.coding.filters.loop_filter import filter_candidates
+from lfpcodec.coding.frame_header import FrameHeader, Habits, code_header, frame_features
+from lfpcodec.coding.inter.references import Reference
 from lfpcodec.coding.layout import resample
-from lfpcodec.coding.loop_filter import filter_candidates
-from lfpcodec.coding.parameters import FILTER, SYNTAX
 from lfpcodec.coding.picture import Picture, Plane
-from lfpcodec.coding.quadtree import Fields
-from lfpcodec.coding.range_coder import RangeCoder
-from lfpcodec.coding.references import Reference
-from lfpcodec.coding.residual import PlaneContext, Reconstruction, Residual, code_residual, in_spacings, reconstruct
+from lfpcodec.coding.profile import FILTER, SYNTAX
+from lfpcodec.coding.residual.planes import (
+    PlaneContext,
+    Reconstruction,
+    Residual,
+    code_residual,
+    in_spacings,
+    reconstruct,
+)
 from lfpcodec.coding.syntax_models import start_models
-from lfpcodec.coding.threads import together
-from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.choices import Choices
 from lfpcodec.decoder.corrections import Corrections
 from lfpcodec.decoder.inter import Inter, InterPrediction
+from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.kernels.threads import together
 
 
 class Decoded(NamedTuple):
@@ -36,7 +43,7 @@ class FrameLoop:
     def __init__(self, toolkit: Toolkit) -> None:
         self._toolkit = toolkit
         self._models = start_models(toolkit.models[SYNTAX].tables, toolkit.recorder)
-        self._network = toolkit.models[FILTER].executor(toolkit.parameters.preset, toolkit.threads)
+        self._network = toolkit.models[FILTER].executor(toolkit.profile.tools, toolkit.threads)
         self._inter, self._corrections = InterPrediction(toolkit, self._models), Corrections(final=True)
         self._habits = Habits()
         self._trees: dict[int, Fields] = {}
@@ -73,7 +80,7 @@ class FrameLoop:
         return PlaneContext(
             qp,
             header.varying_qp,
-            frame_features(qp, inter.kind, number, self._toolkit.parameters.preset),
+            frame_features(qp, inter.kind, number, self._toolkit.profile.tools),
             prediction,
             inter.spread[number],
             resample(done[-1].added, shape) if done else inter.echo,

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.compensation import Compensated, compensate_frame
-from lfpcodec.coding.estimation import CELL
-from lfpcodec.coding.header import FrameHeader, frame_features
+from lfpcodec.coding.entropy.quadtree import Fields, Surroundings
+from lfpcodec.coding.entropy.range_coder import RangeCoder
+from lfpcodec.coding.entropy.symbol_model import SymbolModel
+from lfpcodec.coding.frame_header import FrameHeader, frame_features
+from lfpcodec.coding.inter.compensation import Compensated, compensate_frame
+from lfpcodec.coding.inter.estimation import CELL
+from lfpcodec.coding.inter.motion import MotionContext, code_motion, resolve_motion, velocity_of
+from lfpcodec.coding.inter.references import Reference, ReferenceBuffer
 from lfpcodec.coding.layout import coded_geometry
-from lfpcodec.coding.motion import MotionContext, code_motion, resolve_motion, velocity_of
 from lfpcodec.coding.picture import GREY, Errors, Picture, Plane
-from lfpcodec.coding.quadtree import Fields, Surroundings
-from lfpcodec.coding.range_coder import RangeCoder
-from lfpcodec.coding.references import Reference, ReferenceBuffer
-from lfpcodec.coding.residual import measure_activity
-from lfpcodec.coding.symbol_model import SymbolModel
-from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.coding.residual.planes import measure_activity
 from lfpcodec.decoder.choices import Choices
 from lfpcodec.decoder.corrections import Corrections
+from lfpcodec.decoder.toolkit import Toolkit
 
 
 class Inter(NamedTuple):
@@ -41,7 +41,7 @@ class InterPrediction:
 
     def __init__(self, toolkit: Toolkit, models: Mapping[str, SymbolModel]) -> None:
         self._toolkit, self._models, self._geometry = toolkit, models, coded_geometry(toolkit.geometry)
-        self._predictor = toolkit.predictor.start(self._geometry, toolkit.parameters.preset, toolkit.threads)
+        self._predictor = toolkit.predictor.start(self._geometry, toolkit.profile.predictor_form, toolkit.threads)
         self._references, self._corrections = ReferenceBuffer(), Corrections(final=False)
         self._trees: dict[int, Fields] = {}
 
@@ -58,13 +58,13 @@ class InterPrediction:
         distances = np.array([index - reference.index for reference in references])
         two_sided = bool(distances.min() < 0)
         kind = 1 + 2 * header.layer + two_sided
-        if self._toolkit.parameters.predictor_only:
+        if self._toolkit.profile.predictor_only:
             return self._nothing()._replace(picture=predicted, predicted=predicted, kind=kind)
 
         context = MotionContext(distances, references[distances.argmin() * two_sided].velocity)
         chosen = choices.motion(context, references, predicted[0])
         around = Surroundings(
-            frame_features(header.qp, kind, len(references), self._toolkit.parameters.preset),
+            frame_features(header.qp, kind, len(references), self._toolkit.profile.tools),
             _motion_activity(predicted[0], references, header.qp),
             self._trees.get(kind, np.zeros_like(chosen.tree)),
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lfpcodec.bitstream.header import Header
-from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.errors import ModelError
 from lfpcodec.inference.device import Device, check_device
 from lfpcodec.inference.model import Model
@@ -34,7 +34,7 @@ def make_toolkit(
     for model in (predictor.model, *models.values()):
         if model is not None:
             model.check(threads)
-    return Toolkit(header.video.geometry, header.parameters, predictor, models, threads)
+    return Toolkit(header.video.geometry, header.profile, predictor, models, threads)
 
 
 def list_models(paths: ModelPaths) -> list[Path]:
@@ -83,7 +83,7 @@ def _assemble(header: Header, at_hand: Sequence[Model], threads: int | None, dev
             )
         return model
 
-    names = header.parameters.shared_models
+    names = header.profile.models
     if len(names) != len(header.shared_models):
         raise ModelError("the stream uses other coding tools than this lfpcodec has, so upgrade lfpcodec")
     models = {name: find(digest, name) for name, digest in zip(names, header.shared_models, strict=True)}

@@ -1,12 +1,12 @@
 """Payloads to frames, within one segment."""
 
+from lfpcodec.coding.entropy.range_coder import RangeReader
 from lfpcodec.coding.layout import from_coded
-from lfpcodec.coding.lossless.frames import LosslessCoder
-from lfpcodec.coding.picture import Samples
-from lfpcodec.coding.range_coder import RangeReader
-from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.choices import Choices
 from lfpcodec.decoder.frame import FrameLoop
+from lfpcodec.decoder.lossless import LosslessCoder
+from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.video.samples import Samples
 
 
 class SegmentDecoder:
@@ -14,7 +14,7 @@ class SegmentDecoder:
 
     def __init__(self, toolkit: Toolkit) -> None:
         self._geometry = toolkit.geometry
-        self._frames = FrameLoop(toolkit) if toolkit.parameters.max_error is None else LosslessCoder(toolkit)
+        self._frames = FrameLoop(toolkit) if toolkit.profile.lossy else LosslessCoder(toolkit)
 
     def decode(self, index: int, payload: bytes) -> Samples:
         """Takes frames in coding order. `index` counts in display order from the key frame."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from lfpcodec.bitstream.header import Header, read_embedded, read_header
 from lfpcodec.bitstream.packets import SYNC, Packet, Unpacker, damage_error
-from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.models import ModelPaths, restore_toolkit
 from lfpcodec.decoder.segment import SegmentDecoder
+from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.errors import StreamError
 from lfpcodec.inference.device import Device
 from lfpcodec.video.frame import Frame

@@ -10,13 +10,12 @@ import numpy as np
 from lfpcodec.decoder.files import StreamReader
 from lfpcodec.errors import LfpError
 from lfpcodec.files import PathOrFile, name_of, path_of
-from lfpcodec.video import open_video
-from lfpcodec.video.base import VideoReader
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
-from lfpcodec.video.inputs import RAW_SUFFIXES
-from lfpcodec.video.outputs import EXTENSIONS
 from lfpcodec.video.pixel_formats import describe, format_name
+from lfpcodec.video.readers.base import VideoReader
+from lfpcodec.video.readers.inputs import RAW_SUFFIXES, open_video
+from lfpcodec.video.writers.outputs import EXTENSIONS
 from lfpcodec.video.y4m_header import spell_header
 
 _TAGS = {

@@ -7,7 +7,8 @@ from itertools import chain, groupby
 
 from lfpcodec.bitstream.packets import Packet
 from lfpcodec.decoder.models import Recipe
-from lfpcodec.encoder.sequence import CodedFrame, SequenceEncoder
+from lfpcodec.encoder.coded_frame import CodedFrame
+from lfpcodec.encoder.sequence import SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket, Encoder
 from lfpcodec.parallel import Courier, Workers, unpack

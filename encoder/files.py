@@ -20,12 +20,12 @@ from lfpcodec.files import PathOrFile, create_output, is_temporary, name_of, pat
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.predictors.registry import model_files
-from lfpcodec.video import create_video, open_video
-from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat, parse_rate
 from lfpcodec.video.frame import Frame, FrameLike, Timeline
-from lfpcodec.video.memory import MemoryReader
-from lfpcodec.video.outputs import EXTENSIONS
+from lfpcodec.video.readers.base import VideoReader, check_frame_limit
+from lfpcodec.video.readers.inputs import open_video
+from lfpcodec.video.readers.memory import MemoryReader
+from lfpcodec.video.writers.outputs import EXTENSIONS, create_video
 
 OnPacket = Callable[[EncodedPacket], object]
 

@@ -3,24 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.blocks import MAX_SIZE
-from lfpcodec.coding.correction import Terms, Weights
-from lfpcodec.coding.estimation import CELL, build_pyramid
-from lfpcodec.coding.header import FrameHeader
-from lfpcodec.coding.motion import MotionContext, MotionSyntax
+from lfpcodec.coding.entropy.quadtree import ROOT
+from lfpcodec.coding.filters.correction import Terms, Weights
+from lfpcodec.coding.frame_header import FrameHeader
+from lfpcodec.coding.inter.estimation import CELL, build_pyramid
+from lfpcodec.coding.inter.motion import MotionContext, MotionSyntax
+from lfpcodec.coding.inter.references import Reference
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.quadtree import ROOT
-from lfpcodec.coding.quantiser import MAX_QP, MIN_QP
-from lfpcodec.coding.references import Reference
-from lfpcodec.coding.residual import QP_OFFSETS, PlaneContext, Residual
-from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.coding.residual.blocks import MAX_SIZE
+from lfpcodec.coding.residual.planes import QP_OFFSETS, PlaneContext, Residual
+from lfpcodec.coding.residual.quantiser import MAX_QP, MIN_QP
 from lfpcodec.decoder.choices import Choices
-from lfpcodec.encoder.effort import EFFORTS
-from lfpcodec.encoder.motion_search import MotionSearch
-from lfpcodec.encoder.plan import FramePlan, pool, squared_spacing
-from lfpcodec.encoder.residual_search import ResidualSearch
-from lfpcodec.encoder.scrolling import estimate_with_scrolling
-from lfpcodec.encoder.weights import fit_weights
+from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.encoder.effort import Effort
+from lfpcodec.encoder.planning.plan import FramePlan, pool, squared_spacing
+from lfpcodec.encoder.search.motion import MotionSearch
+from lfpcodec.encoder.search.residual import ResidualSearch
+from lfpcodec.encoder.search.scrolling import estimate_with_scrolling
+from lfpcodec.encoder.search.weights import fit_weights
 
 PRICE = 0.26
 """The squared error that one bit is worth, in squared quantiser spacings."""
@@ -41,10 +41,10 @@ def multiplier(qp: NDArray[np.float64] | float) -> NDArray[np.float64]:
 class Decisions(Choices):
     """Decides the frames of one segment. Call `begin` before each is coded."""
 
-    def __init__(self, toolkit: Toolkit) -> None:
-        self._geometry, self._effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
+    def __init__(self, toolkit: Toolkit, effort: Effort) -> None:
+        self._geometry, self._effort = toolkit.geometry, effort
         self._motion = MotionSearch(self._effort, toolkit.threads)
-        self._residual = ResidualSearch(self._effort, toolkit.threads, not toolkit.parameters.predictor_only)
+        self._residual = ResidualSearch(self._effort, toolkit.threads, not toolkit.profile.predictor_only)
         self.newest = 0
         """The latest frame in display order that has been begun."""
 

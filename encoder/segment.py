@@ -1,55 +1,27 @@
-"""Frames to payloads, within one segment."""
+"""Frames to lossy payloads, within one segment."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
+from lfpcodec.coding.entropy.range_coder import RangeWriter
 from lfpcodec.coding.layout import from_coded
-from lfpcodec.coding.lossless.frames import LosslessCoder
-from lfpcodec.coding.picture import Samples
-from lfpcodec.coding.range_coder import RangeWriter
-from lfpcodec.coding.toolkit import Toolkit
 from lfpcodec.decoder.frame import FrameLoop
-from lfpcodec.encoder.effort import EFFORTS
+from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.encoder.coded_frame import CodedFrame, frame_kind
+from lfpcodec.encoder.effort import Effort
 from lfpcodec.encoder.frame import Decisions
-from lfpcodec.encoder.lookahead import Lookahead
-from lfpcodec.encoder.low_delay import LowDelay
-from lfpcodec.encoder.plan import FramePlan
-from lfpcodec.encoder.rate_control import RateControl
-
-
-@dataclass(frozen=True)
-class CodedFrame:
-    """One coded frame. `index` is in display order, and `kind` is I, P or B."""
-
-    index: int
-    kind: str
-    qp: int
-    payload: bytes
-    source: Samples
-    reconstruction: Samples
-    bits: dict[str, float]
-    """How many went on headers, motion and residual."""
-    prediction: Samples | None
-    """The predictor's picture, unless this is a key frame."""
-    layer: int = 0
-    """Its depth in the hierarchy of lossy frames."""
-
-    @property
-    def key(self) -> bool:
-        """Whether the frame begins a segment."""
-        return self.kind == "I"
-
-
-def _kind(index: int, newest: int) -> str:
-    return "I" if index == 0 else "B" if index < newest else "P"
+from lfpcodec.encoder.planning.lookahead import Lookahead
+from lfpcodec.encoder.planning.low_delay import LowDelay
+from lfpcodec.encoder.planning.plan import FramePlan
+from lfpcodec.encoder.planning.rate_control import RateControl
+from lfpcodec.video.samples import Samples
 
 
 class LossySegment:
     """Codes the frames from one key frame up to the next, whose indices count from it."""
 
-    def __init__(self, toolkit: Toolkit, qp: int | RateControl, in_order: bool) -> None:
-        geometry, effort = toolkit.geometry, EFFORTS[toolkit.parameters.preset]
-        self._geometry, self._loop, self.decisions = geometry, FrameLoop(toolkit), Decisions(toolkit)
+    def __init__(self, toolkit: Toolkit, effort: Effort, qp: int | RateControl, in_order: bool) -> None:
+        geometry = toolkit.geometry
+        self._geometry, self._loop, self.decisions = geometry, FrameLoop(toolkit), Decisions(toolkit, effort)
         self._rate = qp if isinstance(qp, RateControl) else None
         first_qp = qp.choose(0) if isinstance(qp, RateControl) else qp
         self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, first_qp)
@@ -83,7 +55,7 @@ class LossySegment:
             self._rate.spend(plan.index, 8 * len(payload))
         return CodedFrame(
             plan.index,
-            _kind(plan.index, self.decisions.newest),
+            frame_kind(plan.index, self.decisions.newest),
             self.decisions.header().qp,
             payload,
             self._sources.pop(plan.index),
@@ -92,22 +64,3 @@ class LossySegment:
             predicted and from_coded(predicted, self._geometry),
             plan.layer,
         )
-
-
-class LosslessSegment:
-    """As `LossySegment`, for lossless and near-lossless coding.
-
-    Frames are coded in display order. With both sides to look at, a frame gains less than its anchors lose.
-    """
-
-    def __init__(self, toolkit: Toolkit) -> None:
-        self._coder = LosslessCoder(toolkit)
-
-    def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]:
-        """Takes the next frame, and gives it back coded."""
-        coded, kind = self._coder.encode(index, planes), _kind(index, index)
-        yield CodedFrame(index, kind, 0, coded.payload, planes, coded.reconstruction, coded.bits, coded.prediction)
-
-    def flush(self) -> Iterator[CodedFrame]:
-        """Nothing is ever held back."""
-        return iter(())

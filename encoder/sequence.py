@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from lfpcodec.coding.picture import Samples, to_picture
-from lfpcodec.coding.toolkit import Toolkit
-from lfpcodec.encoder.lookahead import Lookahead
-from lfpcodec.encoder.low_delay import LowDelay
-from lfpcodec.encoder.rate_control import RateControl
-from lfpcodec.encoder.scene_cuts import SceneCuts
-from lfpcodec.encoder.segment import CodedFrame, LosslessSegment, LossySegment
+from lfpcodec.coding.picture import to_picture
+from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.encoder.coded_frame import CodedFrame
+from lfpcodec.encoder.effort import EFFORTS
+from lfpcodec.encoder.lossless.segment import LosslessSegment
+from lfpcodec.encoder.planning.lookahead import Lookahead
+from lfpcodec.encoder.planning.low_delay import LowDelay
+from lfpcodec.encoder.planning.rate_control import RateControl
+from lfpcodec.encoder.planning.scene_cuts import SceneCuts
+from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.encoder.settings import EncoderSettings
-
-__all__ = ["CodedFrame", "SequenceEncoder"]
+from lfpcodec.video.samples import Samples
 
 _REHEARSAL_QP, _REHEARSED = 32, 33
 
@@ -47,7 +49,8 @@ class _Run:
     """Up to `keyint` frames, which share a budget if there is a bitrate."""
 
     def __init__(self, toolkit: Toolkit, settings: EncoderSettings, frame_rate: float, first: int) -> None:
-        self._toolkit, self._qp, self._lossy = toolkit, settings.qp, toolkit.parameters.max_error is None
+        self._toolkit, self._qp, self._lossy = toolkit, settings.qp, toolkit.profile.lossy
+        self._effort = settings.effort
         self._in_order = settings.low_delay or not toolkit.predictor.two_sided
         self._cuts = SceneCuts()
         self._segment: LossySegment | LosslessSegment | None = None
@@ -90,11 +93,11 @@ class _Run:
         More were held back than that, so that a run which ends early is known to before its key frame is coded.
         """
         assert self._rate
-        toolkit = replace(self._toolkit, parameters=replace(self._toolkit.parameters, preset="fast"))
+        toolkit = replace(self._toolkit, profile=replace(self._toolkit.profile, tools="fast", predictor_form="fast"))
         qp = _REHEARSAL_QP
         for _ in range(3):
             self._rate.forget()
-            for coded in LossySegment(toolkit, qp, self._in_order).code(self._held[:_REHEARSED]):
+            for coded in LossySegment(toolkit, EFFORTS["fast"], qp, self._in_order).code(self._held[:_REHEARSED]):
                 self._rate.learn(coded.index, coded.layer, qp, 8 * len(coded.payload))
             tried, qp = qp, round(self._rate.choose(0))
             if abs(qp - tried) < 4:
@@ -103,7 +106,7 @@ class _Run:
 
     def _new_segment(self) -> LossySegment | LosslessSegment:
         if self._lossy:
-            return LossySegment(self._toolkit, self._rate or self._qp, self._in_order)
+            return LossySegment(self._toolkit, self._effort, self._rate or self._qp, self._in_order)
         return LosslessSegment(self._toolkit)
 
     def _end_segment(self) -> Iterator[CodedFrame]:

@@ -4,8 +4,12 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from lfpcodec.bitstream.header import LATEST_VERSION
 from lfpcodec.coding.parameters import PRESETS, CodingParameters, Preset
+from lfpcodec.coding.profile import choose_profile
+from lfpcodec.encoder.effort import EFFORTS, Effort
 from lfpcodec.errors import ModelError, SettingsError
+from lfpcodec.video.format import VideoFormat
 
 QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate"
 
@@ -28,6 +32,8 @@ class EncoderSettings:
     """The mean rate to aim for, in kbit/s, in place of a fixed `qp`."""
     tools: str | None = None
     """A folder from `lfpcodec train-tools`. Its models take the place of the shipped ones of the same names."""
+    search: Effort | None = None
+    """Limits of the lossy searches, in place of the preset's. For experiments: any release may change them."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.qp <= 51:
@@ -53,15 +59,28 @@ class EncoderSettings:
                 "and keep their folder for decoding"
             )
 
+    def for_video(self, video: VideoFormat) -> "EncoderSettings":
+        """These settings, with the defaults that depend on the video filled in."""
+        return self
+
     def find_tools(self) -> dict[str, Path]:
         """The files in `tools` that these settings use, by the names that they stand in for."""
         if self.tools is None:
             return {}
-        names = (*self.parameters.shared_models, self.predictor)
+        names = (*self.models, self.predictor)
         found = {path.stem: path for path in Path(self.tools).glob("*.lfpm") if path.stem in names}
         if not found:
             raise ModelError(f"{self.tools} is no folder with a model called {' or '.join(map(str, names))}")
         return found
+
+    @property
+    def effort(self) -> Effort:
+        return self.search or EFFORTS[self.preset]
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The names of the coder's own models that these settings use."""
+        return choose_profile(LATEST_VERSION, self.parameters).models
 
     @property
     def parameters(self) -> CodingParameters:

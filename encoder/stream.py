@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from lfpcodec.bitstream.header import HASH_DIGITS, Header, with_checksum
+from lfpcodec.bitstream.header import HASH_DIGITS, Header, version_for, with_checksum
 from lfpcodec.bitstream.packets import MAX_TIMESTAMP, Packer, Packet, frame_checksum
+from lfpcodec.coding.profile import choose_profile
 from lfpcodec.decoder.models import make_toolkit
-from lfpcodec.encoder.sequence import CodedFrame, SequenceEncoder
+from lfpcodec.encoder.coded_frame import CodedFrame
+from lfpcodec.encoder.sequence import SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import InputError, SettingsError
 from lfpcodec.inference.device import Device
@@ -49,7 +51,7 @@ class Encoder:
     ) -> None:
         if video.problem:
             raise InputError(video.problem)
-        settings = settings or EncoderSettings()
+        settings = (settings or EncoderSettings()).for_video(video)
         tools = settings.find_tools()
         predictor = load_predictor(tools.get(settings.predictor, settings.predictor))
         if not predictor.portable and not settings.allow_non_portable:
@@ -57,7 +59,8 @@ class Encoder:
                 f"the predictor {predictor.name} isn't exact, so its streams may decode on this machine alone; "
                 "add --allow-non-portable to code with it anyway"
             )
-        names = settings.parameters.shared_models
+        version = version_for(video, settings.parameters)
+        names = choose_profile(version, settings.parameters).models
         models = {name: Model.load(tools[name]) if name in tools else shipped_model(name) for name in names}
         own = predictor.model
         embedded = own.data if own and settings.embed and not find_shipped(own.digest, predictor.name) else b""
@@ -69,6 +72,7 @@ class Encoder:
             tuple(model.digest[:HASH_DIGITS] for model in models.values()),
             len(embedded),
             predictor.portable,
+            version,
         )
         self._toolkit = make_toolkit(header, predictor, models, threads, device)
         self._header, self._settings = header, settings

@@ -13,11 +13,14 @@ import numpy as np
 from lfpcodec import EncoderSettings, Frame, open_video
 from lfpcodec.coding.syntax_models import start_models
 from lfpcodec.decoder import frame as frame_loop
-from lfpcodec.encoder import lookahead, motion_search, residual_search, segment
+from lfpcodec.encoder import segment
 from lfpcodec.encoder.effort import EFFORTS
+from lfpcodec.encoder.planning import lookahead
+from lfpcodec.encoder.search import motion as motion_search
+from lfpcodec.encoder.search import residual as residual_search
 from lfpcodec.encoder.stream import Encoder
-from lfpcodec.eval.bd_rate import Curve, bd_rate
-from lfpcodec.eval.psnr import PsnrMeter
+from lfpcodec.eval.metrics.bd_rate import Curve, bd_rate
+from lfpcodec.eval.metrics.psnr import PsnrMeter
 
 QPS = (22, 29, 36)
 

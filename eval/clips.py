@@ -12,11 +12,10 @@ import lfpcodec
 from lfpcodec.errors import InputError, LfpError, SettingsError
 from lfpcodec.eval.names import distinct_names
 from lfpcodec.files import PathOrFile, open_input, os_errors_as, path_of
-from lfpcodec.video import open_video
-from lfpcodec.video.base import VideoReader, check_frame_limit
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, Timeline
-from lfpcodec.video.inputs import RAW_SUFFIXES, STREAM_MAGIC
+from lfpcodec.video.readers.base import VideoReader, check_frame_limit
+from lfpcodec.video.readers.inputs import RAW_SUFFIXES, STREAM_MAGIC, open_video
 from lfpcodec.video.sequences import IMAGE_SUFFIXES, is_pattern
 
 VIDEO_SUFFIXES = {".264", ".265", ".3gp", ".apng", ".avi", ".dv", ".flv", ".gif", ".h264", ".h265", ".hevc", ".ivf"}

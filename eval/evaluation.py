@@ -8,19 +8,19 @@ from pathlib import Path
 import av
 
 from lfpcodec.errors import InputError, LfpError
-from lfpcodec.eval.anchors import ANCHORS
-from lfpcodec.eval.cache import Cache, codec_digest, default_cache
+from lfpcodec.eval.anchors.codecs import ANCHORS
+from lfpcodec.eval.anchors.imported import import_points
 from lfpcodec.eval.clips import Found, InputOptions, find_clips
-from lfpcodec.eval.imported import import_points
 from lfpcodec.eval.measurement import Measurement
+from lfpcodec.eval.metrics.psnr import MAX_PSNR
 from lfpcodec.eval.names import visible
-from lfpcodec.eval.plan import Plan, Task
-from lfpcodec.eval.points import first_scored_frame
 from lfpcodec.eval.provenance import hardware, versions
-from lfpcodec.eval.psnr import MAX_PSNR
 from lfpcodec.eval.report.folder import ReportFolder
 from lfpcodec.eval.results import Point, Problem, Results
-from lfpcodec.eval.schedule import Progress, Resources, run_tasks
+from lfpcodec.eval.runs.cache import Cache, codec_digest, default_cache
+from lfpcodec.eval.runs.plan import Plan, Task
+from lfpcodec.eval.runs.points import first_scored_frame
+from lfpcodec.eval.runs.schedule import Progress, Resources, run_tasks
 from lfpcodec.eval.settings import EvalSettings
 from lfpcodec.eval.training_logs import SUFFIX, read_logs
 from lfpcodec.files import PathOrFile, private_folder
@@ -155,6 +155,6 @@ def _provenance(plan: Plan, settings: EvalSettings, resources: Resources, comman
         "Hash of the codec's code": codec_digest(),
     }
     modes = [*settings.rate_settings().values(), settings.encoder]
-    models = {name: shipped_model(name) for mode in modes for name in mode.parameters.shared_models}
+    models = {name: shipped_model(name) for mode in modes for name in mode.models}
     models |= {plan.names[given]: predictor.model for given, predictor in plan.predictors.items() if predictor.model}
     return facts | {f"SHA-256 of the model {name}": model.digest for name, model in models.items()}

@@ -13,12 +13,12 @@ import typer
 
 from lfpcodec.coding.parameters import PRESETS, Preset
 from lfpcodec.coding.picture import to_picture, to_samples
-from lfpcodec.encoder.plan import coding_order
-from lfpcodec.eval.psnr import PsnrMeter
+from lfpcodec.encoder.planning.plan import coding_order
+from lfpcodec.eval.metrics.psnr import PsnrMeter
 from lfpcodec.predictors.base import Predictor
 from lfpcodec.predictors.prediction import WARM_UP_FRAMES
 from lfpcodec.predictors.registry import load_predictor
-from lfpcodec.video import open_video
+from lfpcodec.video.readers.inputs import open_video
 
 GROUP = 16
 

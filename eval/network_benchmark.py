@@ -13,14 +13,14 @@ import torch
 import typer
 
 from lfpcodec.coding.picture import to_picture, to_samples
-from lfpcodec.eval.psnr import PsnrMeter
+from lfpcodec.eval.metrics.psnr import PsnrMeter
 from lfpcodec.predictors.base import Predictor
-from lfpcodec.predictors.module import FloatPredictor
 from lfpcodec.predictors.prediction import WARM_UP_FRAMES
 from lfpcodec.predictors.registry import load_predictor
+from lfpcodec.training.module_predictor import FloatPredictor
 from lfpcodec.training.weights import build_network, fill, load_tensors, weights_path
-from lfpcodec.video import open_video
 from lfpcodec.video.geometry import Geometry
+from lfpcodec.video.readers.inputs import open_video
 
 
 def measure(predictor: Predictor, clip: Path, frames: int, threads: int) -> tuple[float, float]:

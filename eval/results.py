@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from lfpcodec.eval.bd_rate import IncomparableError, bd_rate
 from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.measurement import Measurement
+from lfpcodec.eval.metrics.bd_rate import IncomparableError, bd_rate
 from lfpcodec.eval.training_logs import TrainingLog
 
 Structure = Literal["low-delay", "b-frames"]

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from lfpcodec.encoder.settings import EncoderSettings
     from lfpcodec.encoder.stream import EncodedPacket, Encoder
     from lfpcodec.parallel import Workers, open_workers
-    from lfpcodec.video import OutputOptions, create_video, open_video
     from lfpcodec.video.format import VideoFormat
     from lfpcodec.video.frame import Frame
+    from lfpcodec.video.readers.inputs import open_video
+    from lfpcodec.video.writers.outputs import OutputOptions, create_video
 
 # onnxruntime would keep an identifier in the home folder, and report its use over the network.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -31,9 +32,10 @@ _EXPORTS = {
     "encoder.settings": ("EncoderSettings",),
     "encoder.stream": ("EncodedPacket", "Encoder"),
     "parallel": ("Workers", "open_workers"),
-    "video": ("OutputOptions", "create_video", "open_video"),
     "video.format": ("VideoFormat",),
     "video.frame": ("Frame",),
+    "video.readers.inputs": ("open_video",),
+    "video.writers.outputs": ("OutputOptions", "create_video"),
 }
 
 __all__ = [

@@ -13,6 +13,10 @@ class InputError(LfpError):
     """A source video is missing, damaged or unsupported."""
 
 
+class DamagedInputError(InputError):
+    """A source is truncated or damaged, and salvage would keep its whole frames."""
+
+
 class OutputError(LfpError):
     """An output can't be written."""
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 import lfpcodec
 from lfpcodec.video.format import parse_rate
-from lfpcodec.video.inputs import STREAM_MAGIC
+from lfpcodec.video.readers.inputs import STREAM_MAGIC
 
 NAME, EXTENSION = "lfpcodec", ".lfp"
 
@@ -111,7 +111,7 @@ class LfpPlugin(PluginV3):
     def _start(
         self, image: NDArray[Any], fps: Fraction | float | str | None, threads: int | None, settings: dict[str, Any]
     ) -> "lfpcodec.StreamWriter":
-        from lfpcodec.video.memory import format_of
+        from lfpcodec.video.readers.memory import format_of
 
         request = self.request
         destination = request.filename if request._uri_type == URI_FILENAME else request.get_file()

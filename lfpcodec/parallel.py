@@ -196,7 +196,7 @@ def _prepare_process(lifeline: Any, folder: Path, first: Any, notify: Notify | N
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     if notify:
-        from lfpcodec.coding.jit import compiling_notice
+        from lfpcodec.kernels.jit import compiling_notice
 
         _for_life.enter_context(compiling_notice(lambda: first.acquire(block=False) and notify(COMPILING)))
 

@@ -21,12 +21,12 @@ from support import make_frames, make_stream, read_stream, y4m_bytes
 
 import lfpcodec
 from lfpcodec import LfpError, OutputOptions, StreamError
-from lfpcodec.bitstream.fields import blob, varint
 from lfpcodec.bitstream.header import HASH_DIGITS, read_header, with_checksum
 from lfpcodec.bitstream.packets import Packer, frame_checksum
 from lfpcodec.bitstream.reader import PacketReader
 from lfpcodec.decoder.models import restore_toolkit
 from lfpcodec.decoder.segment import SegmentDecoder
+from lfpcodec.fields import blob, varint
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model, shipped_names
 

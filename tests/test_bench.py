@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from support import y4m_bytes
 
-from lfpcodec.eval import stages
-from lfpcodec.eval.bench import Benchmark, Coding, Timing, _make_clip
+from lfpcodec.eval.benchmarks import stages
+from lfpcodec.eval.benchmarks.bench import Benchmark, Coding, Timing, _make_clip
 from lfpcodec.eval.report.bench import bench_tables
-from lfpcodec.video import open_video
+from lfpcodec.video.readers.inputs import open_video
 
 
 @pytest.mark.parametrize("name", [name for names in stages.STAGES.values() for name in names])
@@ -23,7 +23,7 @@ def test_a_stage_owns_what_it_calls_except_the_predictor():
         exec("def call(inner): return inner() if inner else time.sleep(0.03)", names)
         return names["call"]
 
-    search, coder, predictor = map(function_in, ("encoder.motion_search", "coding.motion", "predictors.flow"))
+    search, coder, predictor = map(function_in, ("encoder.search.motion", "coding.inter.motion", "predictors.flow"))
     with stages.stage_seconds() as seconds:
         search(lambda: coder(None))
         coder(lambda: predictor(lambda: search(None)))

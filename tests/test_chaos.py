@@ -19,7 +19,7 @@ from lfpcodec.eval.chaos.learner import learn, padded_codes
 from lfpcodec.eval.chaos.settings import CODERS, Training
 from lfpcodec.eval.chaos.uvgg import UVGG11
 from lfpcodec.video.frame import as_frame
-from lfpcodec.video.images import png_bytes
+from lfpcodec.video.writers.images import png_bytes
 
 
 def patches(count=40, seed=0):

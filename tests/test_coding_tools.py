@@ -4,32 +4,41 @@ import numpy as np
 import pytest
 from scipy import fft, ndimage
 
-from lfpcodec.coding.blending import blend, distances, logarithm
-from lfpcodec.coding.correction import DEFAULT_WEIGHTS, OWN_TERMS, correct, gather_terms
 from lfpcodec.coding.edges import frame_plane
-from lfpcodec.coding.enhancement import Candidates, weigh
-from lfpcodec.coding.estimation import build_pyramid, estimate_motion
-from lfpcodec.coding.header import FrameHeader, Habits, code_header, frame_features
-from lfpcodec.coding.interpolation import TAPS
-from lfpcodec.coding.intra import DC, HORIZONTAL, MODES, VERTICAL
+from lfpcodec.coding.entropy.quadtree import LEVEL
+from lfpcodec.coding.entropy.range_coder import RangeReader, RangeWriter
+from lfpcodec.coding.entropy.symbol_model import SymbolModel
+from lfpcodec.coding.filters.blending import blend, distances, logarithm
+from lfpcodec.coding.filters.correction import DEFAULT_WEIGHTS, OWN_TERMS, correct, gather_terms
+from lfpcodec.coding.filters.enhancement import Candidates, weigh
+from lfpcodec.coding.filters.shrinkage import remove_noise
+from lfpcodec.coding.frame_header import FrameHeader, Habits, code_header, frame_features
+from lfpcodec.coding.inter.estimation import build_pyramid, estimate_motion
+from lfpcodec.coding.inter.interpolation import TAPS
+from lfpcodec.coding.inter.overlap import warp
+from lfpcodec.coding.inter.references import Reference, ReferenceBuffer
 from lfpcodec.coding.layout import from_coded, to_coded
-from lfpcodec.coding.overlap import warp
-from lfpcodec.coding.parameters import SYNTAX
 from lfpcodec.coding.picture import GREY, PEAK
-from lfpcodec.coding.quadtree import LEVEL
-from lfpcodec.coding.quantiser import MAX_QP, MIN_QP, NEXT_STATE, SCANS, frame_spacing
-from lfpcodec.coding.range_coder import RangeReader, RangeWriter
-from lfpcodec.coding.references import Reference, ReferenceBuffer
-from lfpcodec.coding.residual import CODED, KIND, MODE, PlaneContext, Residual, code_residual, in_spacings, reconstruct
-from lfpcodec.coding.shrinkage import remove_noise
-from lfpcodec.coding.symbol_model import SymbolModel
+from lfpcodec.coding.profile import SYNTAX
+from lfpcodec.coding.residual.intra import DC, HORIZONTAL, MODES, VERTICAL
+from lfpcodec.coding.residual.planes import (
+    CODED,
+    KIND,
+    MODE,
+    PlaneContext,
+    Residual,
+    code_residual,
+    in_spacings,
+    reconstruct,
+)
+from lfpcodec.coding.residual.quantiser import MAX_QP, MIN_QP, NEXT_STATE, SCANS, frame_spacing
+from lfpcodec.coding.residual.transform import KINDS, MATRIX_BITS, exact_bases
 from lfpcodec.coding.syntax_models import SHAPES, start_models
-from lfpcodec.coding.threads import together
-from lfpcodec.coding.transform import KINDS, MATRIX_BITS, exact_bases
-from lfpcodec.encoder.plan import coding_order
-from lfpcodec.encoder.weights import fit_weights
+from lfpcodec.encoder.planning.plan import coding_order
+from lfpcodec.encoder.search.weights import fit_weights
 from lfpcodec.errors import ModelError
 from lfpcodec.inference.store import shipped_model
+from lfpcodec.kernels.threads import together
 from lfpcodec.video.geometry import Geometry
 
 
@@ -194,7 +203,7 @@ def test_a_writer_on_a_second_thread_gives_the_same_bytes_and_refuses_what_it_ca
             write(threads, [3, 9])
 
 
-def test_history_takes_anchors_and_recent_frames_by_turns():
+def test_history_takes_base_frames_and_recent_frames_by_turns():
     buffer = ReferenceBuffer()
     for index in range(28):
         buffer.add(Reference(index, 1 + index % 2 if index % 8 else 0, 27, (), None, None))

@@ -14,11 +14,11 @@ import pytest
 from support import COMMAND, ROOT, SAMPLE, make_stream, read_video, wait_for, y4m_bytes
 
 from lfpcodec import VideoFormat
-from lfpcodec.bitstream.fields import varint
 from lfpcodec.bitstream.header import Header
 from lfpcodec.cli.options import parse_bitrate
 from lfpcodec.coding.parameters import CodingParameters
-from lfpcodec.eval.psnr import PsnrMeter
+from lfpcodec.eval.metrics.psnr import PsnrMeter
+from lfpcodec.fields import varint
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model
 
@@ -235,7 +235,7 @@ import resource, sys
 from pathlib import Path
 import lfpcodec
 from lfpcodec import encode, open_video, StreamReader
-import lfpcodec.video.av_reader
+import lfpcodec.video.readers.container
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + (48 << 20),) * 2)
 for name in sys.argv[1:]:

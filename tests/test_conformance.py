@@ -8,17 +8,17 @@ from conformance import check
 
 import lfpcodec
 from lfpcodec.bitstream.header import HASH_DIGITS
-from lfpcodec.coding.correction import DEFAULT_WEIGHTS
-from lfpcodec.coding.header import LAYERS, Habits
+from lfpcodec.coding.entropy.quadtree import LEVEL
+from lfpcodec.coding.entropy.symbol_model import SymbolModel
+from lfpcodec.coding.filters.correction import DEFAULT_WEIGHTS
+from lfpcodec.coding.frame_header import LAYERS, Habits
+from lfpcodec.coding.inter.references import MAX_HISTORY, ReferenceBuffer
 from lfpcodec.coding.lossless.learner import Learner
 from lfpcodec.coding.lossless.planes import PlaneCoder
 from lfpcodec.coding.lossless.syntax import Syntax
-from lfpcodec.coding.quadtree import LEVEL
-from lfpcodec.coding.references import MAX_HISTORY, ReferenceBuffer
-from lfpcodec.coding.residual import CODED, KIND
-from lfpcodec.coding.symbol_model import SymbolModel
+from lfpcodec.coding.residual.planes import CODED, KIND
+from lfpcodec.coding.residual.transform import KINDS
 from lfpcodec.coding.syntax_models import SHAPES
-from lfpcodec.coding.transform import KINDS
 from lfpcodec.decoder import corrections, frame
 from lfpcodec.inference.executor import Executor
 from lfpcodec.inference.store import shipped_model, shipped_names

@@ -12,11 +12,11 @@ import pytest
 
 from lfpcodec import StreamError, VideoFormat, info
 from lfpcodec.bitstream import video_fields
-from lfpcodec.bitstream.fields import blob
 from lfpcodec.bitstream.header import MAX_EMBEDDED_BYTES, Header, read_header, with_checksum
 from lfpcodec.bitstream.packets import Packer, Packet
 from lfpcodec.bitstream.reader import PacketReader
 from lfpcodec.coding.parameters import MAX_REORDER, CodingParameters, Preset
+from lfpcodec.fields import blob
 from lfpcodec.inference.model import MAX_MODEL_BYTES
 from lfpcodec.video.format import ColorRange, Scan, Siting
 from lfpcodec.video.y4m_header import parse_header
@@ -165,8 +165,8 @@ def test_what_a_later_release_adds_to_the_header_says_to_upgrade(old, new):
 
 
 def test_a_later_version_says_to_upgrade():
-    with pytest.raises(StreamError, match="format 2, so upgrade lfpcodec"):
-        unpack([HEADER.to_bytes()[:4] + b"\2"])
+    with pytest.raises(StreamError, match="format 3, so upgrade lfpcodec"):
+        unpack([HEADER.to_bytes()[:4] + b"\3"])
 
 
 def test_a_header_opens_whatever_the_y4m_parser_comes_to_make_of_it(monkeypatch):

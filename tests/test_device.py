@@ -12,8 +12,8 @@ from support import assert_same, make_frames, read_stream, shown, y4m_bytes
 import lfpcodec
 from lfpcodec import EncoderSettings, SettingsError, VideoFormat
 from lfpcodec.decoder.models import Recipe
+from lfpcodec.eval.benchmarks.costs import measure_cost
 from lfpcodec.eval.clips import InputOptions, load_clip
-from lfpcodec.eval.costs import measure_cost
 from lfpcodec.inference import device, executor
 from lfpcodec.inference.twin import Twin
 

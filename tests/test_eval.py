@@ -18,18 +18,18 @@ from typer.testing import CliRunner
 import lfpcodec
 from lfpcodec import EncoderSettings, InputError, OutputError, VideoFormat
 from lfpcodec.cli.main import app
-from lfpcodec.eval import cache as caching
-from lfpcodec.eval.anchors import ANCHORS, measure_anchor
-from lfpcodec.eval.cache import Cache
+from lfpcodec.eval.anchors.codecs import ANCHORS, measure_anchor
+from lfpcodec.eval.anchors.imported import import_points
+from lfpcodec.eval.benchmarks.costs import measure_cost
 from lfpcodec.eval.clips import InputOptions, find_clips, load_clip
-from lfpcodec.eval.costs import measure_cost
-from lfpcodec.eval.imported import import_points
 from lfpcodec.eval.measurement import Measurement
-from lfpcodec.eval.plan import Plan, Task
-from lfpcodec.eval.points import measure_prediction
 from lfpcodec.eval.report.folder import ReportFolder
 from lfpcodec.eval.results import Series
-from lfpcodec.eval.schedule import Resources, run_tasks
+from lfpcodec.eval.runs import cache as caching
+from lfpcodec.eval.runs.cache import Cache
+from lfpcodec.eval.runs.plan import Plan, Task
+from lfpcodec.eval.runs.points import measure_prediction
+from lfpcodec.eval.runs.schedule import Resources, run_tasks
 from lfpcodec.eval.settings import EvalSettings
 from lfpcodec.eval.training_logs import read_logs
 from lfpcodec.inference.model import Model
@@ -218,8 +218,8 @@ def test_the_key_covers_samples_settings_models_and_code(here, monkeypatch):
     for package in ("lfpcodec", "lfpcodec.encoder", "lfpcodec.decoder"):
         shutil.copytree(caching._folder(package), package, ignore=shutil.ignore_patterns("__pycache__", "models"))
     monkeypatch.setattr(caching, "_folder", Path)
-    monkeypatch.setattr("lfpcodec.eval.plan.codec_digest", caching.codec_digest.__wrapped__)
-    for name in ("lfpcodec/coding/quantiser.py", "lfpcodec.encoder/frame.py", "lfpcodec.decoder/frame.py"):
+    monkeypatch.setattr("lfpcodec.eval.runs.plan.codec_digest", caching.codec_digest.__wrapped__)
+    for name in ("lfpcodec/coding/residual/quantiser.py", "lfpcodec.encoder/frame.py", "lfpcodec.decoder/frame.py"):
         Path(name).write_text("changed")
         keys.append(key(clip))
     monkeypatch.setattr(caching, "shipped_model", lambda name: crnn)

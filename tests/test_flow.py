@@ -9,20 +9,21 @@ import torch
 from footage import panning, run, write_footage, write_grey
 from scipy import ndimage
 
-from lfpcodec.coding.blending import blend
-from lfpcodec.coding.interpolation import TAPS
+from lfpcodec.coding.filters.blending import blend
+from lfpcodec.coding.inter.interpolation import TAPS
 from lfpcodec.coding.picture import PEAK
 from lfpcodec.errors import LfpError, ModelError
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Convolution, Network, Value
 from lfpcodec.inference.store import shipped_model
-from lfpcodec.predictors.flow import BLENDS, REFINEMENTS, FlowPredictor
-from lfpcodec.predictors.flow_adaptation import MotionAdaptation, SampleAdaptation
-from lfpcodec.predictors.flow_planes import blur, make_source, warp_densely
+from lfpcodec.predictors.flow.adaptation import MotionAdaptation, SampleAdaptation
+from lfpcodec.predictors.flow.networks import BLENDS, REFINEMENTS
+from lfpcodec.predictors.flow.planes import blur, make_source, warp_densely
+from lfpcodec.predictors.flow.predictor import FlowPredictor
 from lfpcodec.predictors.registry import load_predictor
-from lfpcodec.training.flow import blend_networks
 from lfpcodec.training.recipes import TrainingSettings
 from lfpcodec.training.run import train
+from lfpcodec.training.trainers.flow import blend_networks
 from lfpcodec.training.weights import fill, load_tensors, save_tensors, weights_path
 from lfpcodec.video.geometry import Geometry
 

@@ -4,9 +4,10 @@ import numba
 import numpy as np
 import pytest
 
-from lfpcodec import kernel_cache
-from lfpcodec.coding.jit import compiling_notice
-from lfpcodec.kernel_cache import KernelCache
+from lfpcodec.kernels import cache as kernel_cache
+from lfpcodec.kernels.cache import KernelCache
+from lfpcodec.kernels.jit import compiling_notice
+from lfpcodec.kernels.sources import dependencies
 
 
 def first(array):
@@ -54,3 +55,23 @@ def test_other_types_other_source_and_damage_are_misses(tmp_path, monkeypatch):
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:-1])
     assert [compiles(stamp=b"two"), compiles(stamp=b"two")] == [True, False]
+
+
+def test_a_kernel_depends_on_all_that_its_module_imports():
+    found = dependencies("lfpcodec.inference.winograd_kernel")
+    assert {"lfpcodec.inference.network", "lfpcodec.kernels.simd", "lfpcodec.errors"} <= found
+    assert not any(name.startswith("lfpcodec.encoder") for name in found)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import lfpcodec.video.geometry as shapes",
+        "from lfpcodec.video import (\n    geometry as shapes,\n)",
+        "if True:\n    from lfpcodec.video.format import VideoFormat",
+    ],
+)
+def test_no_spelling_of_an_import_is_missed(statement, tmp_path, monkeypatch):
+    (tmp_path / f"{tmp_path.name}.py").write_text(statement)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "lfpcodec.video.geometry" in dependencies(tmp_path.name)

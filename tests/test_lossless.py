@@ -12,15 +12,16 @@ from support import assert_same, read_stream
 
 import lfpcodec
 from lfpcodec import EncoderSettings, Frame, VideoFormat
-from lfpcodec.bitstream.fields import blob
 from lfpcodec.coding.lossless.design import DESIGNS
-from lfpcodec.coding.lossless.frames import LosslessCoder
 from lfpcodec.coding.lossless.guides import KINDS
 from lfpcodec.coding.lossless.network import weight_count
 from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.coding.picture import to_picture
-from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.coding.profile import choose_profile
+from lfpcodec.decoder.lossless import LosslessCoder
+from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.errors import ModelError, StreamError
+from lfpcodec.fields import blob
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model
 from lfpcodec.predictors.base import Predictor, PredictorState
@@ -33,9 +34,9 @@ SMALL = Geometry(96, 64, 8, YUV420)
 
 
 def new_coder(geometry, preset="medium", max_error=0, predictor_only=False, predictor=None, model=None, threads=1):
-    parameters = CodingParameters(preset, max_error, predictor_only)
-    models = {name: model or shipped_model(name) for name in parameters.shared_models}
-    return LosslessCoder(Toolkit(geometry, parameters, predictor or load_predictor("previous"), models, threads))
+    profile = choose_profile(1, CodingParameters(preset, max_error, predictor_only))
+    models = {name: model or shipped_model(name) for name in profile.models}
+    return LosslessCoder(Toolkit(geometry, profile, predictor or load_predictor("previous"), models, threads))
 
 
 def encode(geometry, frames, **options):

@@ -12,10 +12,10 @@ from lfpcodec.coding.lossless.guides import KINDS, Guide, list_guides
 from lfpcodec.coding.lossless.lanes import LANES, fill
 from lfpcodec.coding.lossless.levels import Scale
 from lfpcodec.coding.lossless.taps import choose_taps
-from lfpcodec.coding.simd import store
 from lfpcodec.inference.model import Model
+from lfpcodec.kernels.simd import store
 from lfpcodec.training import lossless as training
-from lfpcodec.video import create_video
+from lfpcodec.video.writers.outputs import create_video
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -10,8 +10,8 @@ from support import SAMPLE, make_frames, read_video
 
 import lfpcodec
 from lfpcodec import Frame, VideoFormat
-from lfpcodec.eval.bd_rate import IncomparableError, bd_rate
-from lfpcodec.eval.quality import measure_quality
+from lfpcodec.eval.metrics.bd_rate import IncomparableError, bd_rate
+from lfpcodec.eval.metrics.quality import measure_quality
 
 
 def quality(frames, others):

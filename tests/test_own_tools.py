@@ -6,16 +6,16 @@ import pytest
 from support import y4m_bytes
 
 import lfpcodec
-from lfpcodec.encoder.tool_training import keep_earlier
 from lfpcodec.eval.settings import EvalSettings
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model
+from lfpcodec.training.trainers.tools import keep_earlier
 
 
 def write_tools(folder, number):
     """Models as `train-tools` would leave them after a round. Returns the starts of their hashes."""
     digests = []
-    for name in (*lfpcodec.EncoderSettings().parameters.shared_models, "flow"):
+    for name in (*lfpcodec.EncoderSettings().models, "flow"):
         old = shipped_model(name)
         model = Model.build(networks=old.networks, tables=old.tables, metadata=old.metadata | {"round": number})
         model.save(folder / f"{name}.lfpm")

@@ -11,13 +11,13 @@ from lfpcodec.errors import ModelError
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Convolution, Network, Value
 from lfpcodec.inference.store import shipped_model
-from lfpcodec.predictors.module import FloatPredictor
 from lfpcodec.predictors.prediction import predict_frames
 from lfpcodec.predictors.registry import PAPER_NETWORKS, load_predictor, restore_predictor
+from lfpcodec.training.module_predictor import FloatPredictor
 from lfpcodec.training.weights import build_network, fill, load_tensors, weights_path
-from lfpcodec.video import open_video
 from lfpcodec.video.frame import as_frame
 from lfpcodec.video.geometry import Geometry
+from lfpcodec.video.readers.inputs import open_video
 
 
 def linear_model(taps, predicts_change, stride=1):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lfpcodec import VideoFormat
-from lfpcodec.eval.psnr import PsnrMeter
+from lfpcodec.eval.metrics.psnr import PsnrMeter
 
 
 def measure(pix_fmt, *errors):

@@ -7,9 +7,9 @@ from torch import nn
 
 from lfpcodec.errors import ModelError
 from lfpcodec.inference.model import Model
-from lfpcodec.training.export import export
 from lfpcodec.training.layers import Conv, ResidualBlock, Table
-from lfpcodec.training.quantised import NotQuantisableError, Quantised
+from lfpcodec.training.quantisation.export import export
+from lfpcodec.training.quantisation.quantised import NotQuantisableError, Quantised
 from lfpcodec.training.rounding import PIXELS, Format
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import ndimage
 
 from lfpcodec import Frame, VideoFormat, create_video
-from lfpcodec.coding.range_coder import RangeWriter
-from lfpcodec.coding.symbol_model import SymbolModel
+from lfpcodec.coding.entropy.range_coder import RangeWriter
+from lfpcodec.coding.entropy.symbol_model import SymbolModel
 from lfpcodec.coding.syntax_models import SHAPES
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model
@@ -15,7 +15,7 @@ pytest.importorskip("torch")
 
 
 def test_a_trained_symbol_model_reaches_the_entropy_in_integers():
-    from lfpcodec.training.symbols import train_symbols
+    from lfpcodec.training.trainers.symbols import train_symbols
 
     random = np.random.default_rng(0)
     features = random.integers(0, 8, (20_000, SHAPES["share"][0]), np.uint8)

@@ -11,25 +11,26 @@ import numpy as np
 import pytest
 import torch
 from footage import panning, run, write_footage, write_grey
+from support import pyav_frames
 
 from lfpcodec.errors import InputError, LfpError
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.reference import run_reference
 from lfpcodec.training.architectures import Clstm, Crnn, Fcnn
-from lfpcodec.training.batches import SequencePool
-from lfpcodec.training.clips import Clip, is_held_out, load_clips, split
+from lfpcodec.training.data.batches import SequencePool
+from lfpcodec.training.data.clips import Clip, is_held_out, load_clips, resize, split
+from lfpcodec.training.data.sequences import moving_sequence, normalise
 from lfpcodec.training.frame_network import Unrolled
-from lfpcodec.training.frame_trainer import FrameTrainer
 from lfpcodec.training.layers import Conv
-from lfpcodec.training.losses import LOSSES
 from lfpcodec.training.packaging import package
-from lfpcodec.training.quantised import Quantised
+from lfpcodec.training.quantisation.quantised import Quantised
+from lfpcodec.training.quantisation.weight_rounding import round_together
 from lfpcodec.training.recipes import RECIPES, TrainingSettings
 from lfpcodec.training.rounding import Format
 from lfpcodec.training.run import train
-from lfpcodec.training.schedule import Progress, rate_factor
-from lfpcodec.training.sequences import moving_sequence, normalise
-from lfpcodec.training.weight_rounding import round_together
+from lfpcodec.training.trainers.frame_trainer import FrameTrainer
+from lfpcodec.training.trainers.losses import LOSSES
+from lfpcodec.training.trainers.schedule import Progress, rate_factor
 from lfpcodec.training.weights import load_tensors
 
 CPU = torch.device("cpu")
@@ -190,7 +191,7 @@ def test_two_processes_train_one_model(settings):
     script.write_text(
         "import os, torch\n"
         "from lfpcodec.cli.main import app\n"
-        "from lfpcodec.training.trainer import Trainer\n"
+        "from lfpcodec.training.trainers.trainer import Trainer\n"
         "update = Trainer.update\n"
         "def spy(self, factor):\n"
         "    result = update(self, factor)\n"
@@ -306,3 +307,14 @@ def test_clips_are_cached_split_and_checked(tmp_path):
         load_clips(data, cache)
     with pytest.raises(InputError, match="no videos"):
         load_clips(cache, cache)
+
+
+@pytest.mark.parametrize("colours", ["mono", "420jpeg", "420jpeg XCOLORRANGE=LIMITED", "420jpeg XCOLORRANGE=FULL"])
+def test_networks_train_on_the_levels_that_are_coded(colours, tmp_path):
+    luma = np.repeat(np.array([16, 100, 235], np.uint8), 256 * 64).reshape(192, 256)
+    frame = b"FRAME\n" + luma.tobytes() + (b"" if colours == "mono" else b"\x80" * (luma.size // 2))
+    (tmp_path / "bands.y4m").write_bytes(f"YUV4MPEG2 W256 H192 F25:1 C{colours}\n".encode() + frame)
+    (clip,) = load_clips(tmp_path, tmp_path / "cache")
+    np.testing.assert_array_equal(clip.luma[0], luma)
+    (picture,) = pyav_frames(tmp_path / "bands.y4m")
+    assert resize(picture, 128, 96, "yuv420p", "LANCZOS")[[16, 48, 80], 0].tolist() == [16, 100, 235]

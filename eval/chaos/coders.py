@@ -11,9 +11,9 @@ import constriction
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import kernel
 from lfpcodec.errors import InputError, SettingsError
 from lfpcodec.eval.chaos.bits import Bits, Runs, as_bits, bitplanes
+from lfpcodec.kernels.jit import kernel
 
 CoderFunction = Callable[[Bits], Any]
 """Takes a bitplane in raster order, and returns bytes or a sequence of zeros and ones."""

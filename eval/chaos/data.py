@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from lfpcodec.errors import InputError, SettingsError
 from lfpcodec.eval.clips import InputOptions
 from lfpcodec.files import os_errors_as
-from lfpcodec.video import open_video
 from lfpcodec.video.frame import Frame
+from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.sequences import IMAGE_SUFFIXES
 
 MAX_VIDEO_PIXELS = 1 << 27

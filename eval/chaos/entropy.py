@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import kernel
 from lfpcodec.eval.chaos.bits import Bits, Runs, as_bits
 from lfpcodec.eval.chaos.settings import check_m
+from lfpcodec.kernels.jit import kernel
 
 _TABULATED = 4096
 _N_LOG_N = np.arange(_TABULATED, dtype=np.float64) * np.log(np.maximum(np.arange(_TABULATED), 1))

@@ -4,8 +4,8 @@ import math
 from dataclasses import asdict
 from itertools import cycle
 
+from lfpcodec.eval.chaos.findings import Study
 from lfpcodec.eval.chaos.fit import fit_line, rank_correlation
-from lfpcodec.eval.chaos.study import Study
 from lfpcodec.eval.report.document import Block, Document, Plot, Table, cell, facts_table
 from lfpcodec.eval.report.folder import ReportFolder
 from lfpcodec.eval.report.text import as_csv

@@ -7,22 +7,22 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from lfpcodec.errors import InputError, SettingsError
-from lfpcodec.eval.cache import Cache, hash_files, key_of
 from lfpcodec.eval.chaos.bits import bitplanes
 from lfpcodec.eval.chaos.coders import Coder, make_coder
 from lfpcodec.eval.chaos.data import Images, load_images
+from lfpcodec.eval.chaos.findings import Study
 from lfpcodec.eval.chaos.fit import MIN_CODERS, Fit, fit_line
 from lfpcodec.eval.chaos.measure import Meter
 from lfpcodec.eval.chaos.settings import MEASURED_IMAGES, OTHER_MS, StudySettings, Training
 from lfpcodec.eval.names import visible
 from lfpcodec.eval.provenance import hardware, versions
 from lfpcodec.eval.report.folder import ReportFolder
-from lfpcodec.eval.schedule import Resources
+from lfpcodec.eval.runs.cache import Cache, hash_files, key_of
+from lfpcodec.eval.runs.schedule import Resources
 from lfpcodec.files import os_errors_as
 from lfpcodec.parallel import Notify, open_workers, usual_count
 
@@ -30,28 +30,6 @@ INDEX = "study.json"
 MIN_TRAINING_IMAGES = 3
 _CODED_IMAGES = 1000
 """How many images' codes identify a coder, so that an edited function is trained again."""
-
-
-@dataclass(frozen=True)
-class Study:
-    """`coders` maps each name to its chaos by m, its size, and what `learn` gave."""
-
-    name: str
-    digest: str
-    m: int
-    images: int
-    test_images: int
-    classes: int
-    training: dict[str, float]
-    coders: dict[str, dict[str, Any]]
-    provenance: dict[str, str]
-
-    def chaos(self, m: int | None = None) -> list[float]:
-        return [coder["chaos"][str(m or self.m)] for coder in self.coders.values()]
-
-    @property
-    def accuracies(self) -> list[float]:
-        return [coder["accuracy"] for coder in self.coders.values()]
 
 
 def run_study(

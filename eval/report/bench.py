@@ -1,8 +1,8 @@
 """The tables that `lfpcodec bench` prints."""
 
-from lfpcodec.eval.bench import Benchmark, Timing
+from lfpcodec.eval.benchmarks.bench import Benchmark, Timing
+from lfpcodec.eval.benchmarks.stages import OTHER, STAGES
 from lfpcodec.eval.report.document import Table, cell, cost_table, megabytes
-from lfpcodec.eval.stages import OTHER, STAGES
 
 
 def bench_tables(found: Benchmark) -> list[Table]:

@@ -1,14 +1,14 @@
 """The sections that show what is behind the summaries: bits, pictures, every point, and the method."""
 
-from lfpcodec.eval.bd_rate import MIN_SHARED_DB, MIN_SHARED_PART
 from lfpcodec.eval.clips import Clip
-from lfpcodec.eval.points import RESIDUAL_GAIN
-from lfpcodec.eval.psnr import MAX_PSNR
+from lfpcodec.eval.metrics.bd_rate import MIN_SHARED_DB, MIN_SHARED_PART
+from lfpcodec.eval.metrics.psnr import MAX_PSNR
 from lfpcodec.eval.report.document import Block, Gallery, Table, cell, facts_table
 from lfpcodec.eval.report.plots import share_plot
 from lfpcodec.eval.report.prediction import frame_plots
 from lfpcodec.eval.report.summary import featured
 from lfpcodec.eval.results import Point, Results
+from lfpcodec.eval.runs.points import RESIDUAL_GAIN
 from lfpcodec.video.pixel_formats import describe
 
 _LOSSY = ("low-delay", "predictor-only", "b-frames")

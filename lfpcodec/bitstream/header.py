@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from enum import IntFlag
 from typing import IO
 
-from lfpcodec.bitstream.fields import EndOfData, FieldReader, blob, text, varint
 from lfpcodec.bitstream.video_fields import read_video, write_video
 from lfpcodec.coding.parameters import PRESETS, CodingParameters
+from lfpcodec.coding.profile import Profile, choose_profile
 from lfpcodec.errors import StreamError
+from lfpcodec.fields import EndOfData, FieldReader, blob, text, varint
 from lfpcodec.files import read_up_to
 from lfpcodec.video.format import VideoFormat
-from lfpcodec.video.inputs import STREAM_MAGIC
+from lfpcodec.video.readers.inputs import STREAM_MAGIC
 
-VERSION = 1
-MAX_HEADER_BYTES = 1 << 17
+LATEST_VERSION = 2
+MAX_HEADER_BYTES = {1: 1 << 17, 2: 1 << 25}
 MAX_EMBEDDED_BYTES = 1 << 26
 HASH_DIGITS = 8
 """A model is named by this many hexadecimal digits from the start of its SHA-256."""
@@ -41,10 +42,15 @@ class Header:
     predictor: str
     predictor_model: str | None = None
     shared_models: tuple[str, ...] = ()
-    """Hashes, in the order of `parameters.shared_models`."""
+    """Hashes, in the order of `profile.models`."""
     embedded_size: int = 0
     """The size of the predictor's model if it follows the header, and otherwise 0."""
     portable: bool = True
+    version: int = 1
+
+    @property
+    def profile(self) -> Profile:
+        return choose_profile(self.version, self.parameters)
 
     def to_bytes(self) -> bytes:
         max_error = self.parameters.max_error
@@ -65,7 +71,12 @@ class Header:
             bytes.fromhex("".join(self.shared_models)),
             write_video(self.video),
         ]
-        return with_checksum(STREAM_MAGIC + bytes([VERSION]) + blob(b"".join(body)))
+        return with_checksum(STREAM_MAGIC + bytes([self.version]) + blob(b"".join(body)))
+
+
+def version_for(video: VideoFormat, parameters: CodingParameters) -> int:
+    """The format that the encoder writes: the earliest that has all that the stream needs."""
+    return 2 if video.documents else 1
 
 
 def with_checksum(data: bytes) -> bytes:
@@ -83,17 +94,17 @@ def read_header(file: IO[bytes], name: str) -> tuple[Header, bytes]:
     fields.consumed += magic
     try:
         version = fields.integer(1)
-        if version <= VERSION:
-            body = fields.blob(MAX_HEADER_BYTES, "the header")
-            if zlib.crc32(fields.consumed) != fields.integer(4) or version != VERSION:
+        if version <= LATEST_VERSION:
+            body = fields.blob(MAX_HEADER_BYTES[version or 1], "the header")
+            if zlib.crc32(fields.consumed) != fields.integer(4) or version == 0:
                 raise StreamError("the checksum is wrong")
     except StreamError as error:
         state = "truncated or damaged" if isinstance(error, EndOfData) else "damaged"
         raise StreamError(f"{name} is {state} in its header, before frame 0: {error}") from None
-    if version > VERSION:
+    if version > LATEST_VERSION:
         raise StreamError(f"{name} is in format {version}, so upgrade lfpcodec (or it is damaged)")
     try:
-        return _parse(FieldReader(body)), bytes(fields.consumed)
+        return _parse(version, FieldReader(body)), bytes(fields.consumed)
     except StreamError as error:  # the checksum is right, so a later release wrote it
         raise StreamError(f"{name} is in a newer format ({error}), so upgrade lfpcodec") from None
 
@@ -108,7 +119,7 @@ def read_embedded(file: IO[bytes], name: str, header: Header) -> bytes | None:
     return bytes(model)
 
 
-def _parse(fields: FieldReader) -> Header:
+def _parse(version: int, fields: FieldReader) -> Header:
     flags = fields.varint()
     if flags > sum(_Flag) | 3 or flags & 3 >= len(PRESETS):
         raise StreamError("it has unknown flags")
@@ -117,9 +128,9 @@ def _parse(fields: FieldReader) -> Header:
     predictor_model = fields.take(HASH_DIGITS // 2).hex() if flags & _Flag.PREDICTOR_MODEL else None
     embedded_size = fields.varint(MAX_EMBEDDED_BYTES, "the model's size") if flags & _Flag.EMBEDDED else 0
     shared_models = tuple(fields.take(HASH_DIGITS // 2).hex() for _ in range(fields.varint(64, "the model count")))
-    video = read_video(fields)
+    video = read_video(fields, version)
     if fields.rest():
         raise StreamError("it has unknown fields")
     parameters = CodingParameters(PRESETS[flags & 3], max_error, bool(flags & _Flag.PREDICTOR_ONLY))
     portable = not flags & _Flag.NOT_PORTABLE
-    return Header(video, parameters, predictor, predictor_model, shared_models, embedded_size, portable)
+    return Header(video, parameters, predictor, predictor_model, shared_models, embedded_size, portable, version)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import IO
 
-from lfpcodec.bitstream.fields import MAX_VARINT_BYTES, FieldReader, varint
 from lfpcodec.errors import StreamError
+from lfpcodec.fields import MAX_VARINT_BYTES, FieldReader, varint
 
 FLAGS_FOLLOW = 3
 """The low two bits of a record's first varint, if a byte of flags follows it. The other bits are a length."""

@@ -7,15 +7,15 @@ from binascii import crc_hqx
 from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 
-from lfpcodec.bitstream.fields import EndOfData, FieldReader, blob, signed, varint
 from lfpcodec.bitstream.header import Header
 from lfpcodec.bitstream.index import END, FLAGS_FOLLOW, MAX_FRAMES, Index, read_index
 from lfpcodec.coding.parameters import MAX_REORDER
 from lfpcodec.errors import StreamError
+from lfpcodec.fields import EndOfData, FieldReader, blob, signed, varint
 from lfpcodec.video.y4m_header import MAX_LINE
 
 if TYPE_CHECKING:
-    from lfpcodec.coding.picture import Samples
+    from lfpcodec.video.samples import Samples
 
 SYNC = bytes([FLAGS_FOLLOW, 0xFF, 0x4B, 0x9D])
 """Precedes each key frame after the first, so that it can be found after damage."""

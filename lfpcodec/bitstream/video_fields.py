@@ -1,14 +1,15 @@
 """The part of the header that describes the video."""
 
+import zlib
 from dataclasses import replace
 from enum import IntFlag
 from itertools import product
 from os.path import commonprefix
 from typing import Any
 
-from lfpcodec.bitstream.fields import FieldReader, blob, ratio, signed, varint
 from lfpcodec.errors import StreamError
-from lfpcodec.video.format import UNSPECIFIED, VideoFormat
+from lfpcodec.fields import FieldReader, blob, ratio, signed, text, varint
+from lfpcodec.video.format import MAX_DOCUMENT_BYTES, MAX_DOCUMENTS, UNSPECIFIED, Documents, VideoFormat
 from lfpcodec.video.geometry import MAX_SIDE, Geometry
 from lfpcodec.video.pixel_formats import holds
 from lfpcodec.video.y4m_header import MAX_LINE, spell_header, verbatim_header
@@ -33,6 +34,7 @@ class _Has(IntFlag):
     Y4M_HEADER = 16
     RAW_FORMAT = 32
     DEPTH = 64
+    DOCUMENTS = 128  # from format 2 on
 
 
 def write_video(video: VideoFormat) -> bytes:
@@ -44,6 +46,7 @@ def write_video(video: VideoFormat) -> bytes:
         _Has.DISPLAY_MATRIX: video.display_matrix and signed(*video.display_matrix),
         _Has.RAW_FORMAT: video.raw_format and holds(video.raw_format, geometry) and blob(video.raw_format.encode()),
         _Has.Y4M_HEADER: _y4m_difference(video),
+        _Has.DOCUMENTS: video.documents and _write_documents(video.documents),
     }
     present = {flag: data for flag, data in optional.items() if isinstance(data, bytes)}
     deep = geometry.bit_depth != 8
@@ -60,8 +63,8 @@ def write_video(video: VideoFormat) -> bytes:
     )
 
 
-def read_video(fields: FieldReader) -> VideoFormat:
-    flags = _Has(fields.varint(sum(_Has), "the video's flags field"))
+def read_video(fields: FieldReader, version: int) -> VideoFormat:
+    flags = _Has(fields.varint(sum(_Has) if version > 1 else _Has.DOCUMENTS - 1, "the video's flags field"))
     width, height = fields.varint(MAX_SIDE, "the width"), fields.varint(MAX_SIDE, "the height")
     depth = fields.varint() if _Has.DEPTH in flags else 8
     subsampling = _SUBSAMPLINGS[fields.varint(len(_SUBSAMPLINGS) - 1, "the subsampling")]
@@ -90,7 +93,21 @@ def read_video(fields: FieldReader) -> VideoFormat:
     if _Has.Y4M_HEADER in flags:
         shared = (spell_header(video) or b"")[: fields.varint()]
         video = replace(video, y4m_header=shared + fields.blob(MAX_LINE - len(shared), "the Y4M header"))
-    return video
+    return replace(video, documents=_read_documents(fields)) if _Has.DOCUMENTS in flags else video
+
+
+def _write_documents(documents: Documents) -> bytes:
+    listed = b"".join(text(name, "a document's name") + blob(data) for name, data in documents)
+    return varint(len(documents)) + blob(zlib.compress(listed, 9))
+
+
+def _read_documents(fields: FieldReader) -> Documents:
+    count, limit = fields.varint(MAX_DOCUMENTS, "the number of documents"), MAX_DOCUMENT_BYTES + (MAX_DOCUMENTS << 9)
+    try:
+        listed = FieldReader(zlib.decompressobj().decompress(fields.blob(2 * limit, "the documents"), limit))
+    except zlib.error:
+        raise StreamError("its documents can't be unpacked") from None
+    return tuple((listed.text("a document's name"), listed.blob(limit, "a document")) for _ in range(count))
 
 
 def _y4m_difference(video: VideoFormat) -> bytes | None:

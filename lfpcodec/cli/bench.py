@@ -39,7 +39,7 @@ def bench(
         options.listed(predictors, None),
         replace(usual.encoder, predictor=predictor, qp=qp),
     )
-    from lfpcodec.eval import bench as timing
+    from lfpcodec.eval.benchmarks import bench as timing
     from lfpcodec.eval.clips import InputOptions
     from lfpcodec.eval.report.bench import bench_tables
     from lfpcodec.eval.report.text import as_text, markdown_table

@@ -96,7 +96,7 @@ def study(
     from lfpcodec.eval.chaos.report import study_tables
     from lfpcodec.eval.chaos.study import run_study
     from lfpcodec.eval.report.text import as_text
-    from lfpcodec.eval.schedule import Resources
+    from lfpcodec.eval.runs.schedule import Resources
 
     with stopping_cleanly():
         resources = Resources(jobs, None, threads, say)

@@ -24,8 +24,8 @@ def compare(
     """Print the PSNR and SSIM of two videos."""
     if first == second == "-":
         raise SettingsError("only one of the videos can be standard input")
-    from lfpcodec.eval import quality
     from lfpcodec.eval.clips import InputOptions
+    from lfpcodec.eval.metrics import quality
     from lfpcodec.eval.report.text import as_text
 
     inputs = InputOptions(options.parse_size(size), pix_fmt, frames=frames)

@@ -35,7 +35,7 @@ def count(number: int, noun: str) -> str:
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Gives a function to call after each frame. Shows a bar on a terminal, and a notice if kernels are compiled."""
-    from lfpcodec.coding.jit import compiling_notice
+    from lfpcodec.kernels.jit import compiling_notice
     from lfpcodec.parallel import COMPILING
 
     with compiling_notice(lambda: say(COMPILING)):

@@ -16,7 +16,7 @@ from lfpcodec.files import PathOrFile, path_of
 from lfpcodec.video.geometry import Geometry
 
 if TYPE_CHECKING:
-    from lfpcodec.eval.psnr import PsnrMeter
+    from lfpcodec.eval.metrics.psnr import PsnrMeter
 
 
 def encode(
@@ -74,7 +74,7 @@ def encode(
         lfpcodec.open_workers(jobs, cluster, say) as workers,
         progress("Encoding", min(filter(None, (reader.frame_count, frames)), default=None)) as advance,
     ):
-        from lfpcodec.eval.psnr import PsnrMeter
+        from lfpcodec.eval.metrics.psnr import PsnrMeter
 
         meter, first = PsnrMeter(reader.geometry), True
 

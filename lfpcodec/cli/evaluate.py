@@ -11,7 +11,7 @@ from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.eval.settings import PREDICTORS, QPS, ROWS, EvalSettings
 
 if TYPE_CHECKING:
-    from lfpcodec.eval.schedule import Progress
+    from lfpcodec.eval.runs.schedule import Progress
 
 
 def evaluate(
@@ -88,12 +88,12 @@ def evaluate(
         imports=tuple(imports or ()),
         logs=tuple(logs or ()),
     )
-    from lfpcodec.coding.jit import compiling_notice
     from lfpcodec.eval import evaluation
     from lfpcodec.eval.clips import InputOptions
     from lfpcodec.eval.report.summary import summary_tables
     from lfpcodec.eval.report.text import as_text
-    from lfpcodec.eval.schedule import Resources
+    from lfpcodec.eval.runs.schedule import Resources
+    from lfpcodec.kernels.jit import compiling_notice
     from lfpcodec.parallel import COMPILING
 
     with stopping_cleanly(), compiling_notice(lambda: say(COMPILING)):

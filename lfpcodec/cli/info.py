@@ -35,12 +35,10 @@ def info(
 
 
 def _facts(stream: "StreamInfo") -> dict[str, object]:
-    from lfpcodec.bitstream.header import VERSION
-
     header, video, parameters = stream.header, stream.header.video, stream.header.parameters
     geometry, matrix = video.geometry, video.display_matrix
     return {
-        "format_version": VERSION,
+        "format_version": header.version,
         "width": geometry.width,
         "height": geometry.height,
         "pix_fmt": format_name(geometry),

@@ -10,7 +10,7 @@ from lfpcodec.cli import options
 from lfpcodec.cli.console import count, printable, progress, say, stopping_cleanly
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import InputError, LfpError
-from lfpcodec.video.base import check_frame_limit
+from lfpcodec.video.readers.base import check_frame_limit
 
 
 def predict(
@@ -25,11 +25,12 @@ def predict(
     force: options.Force = False,
 ) -> None:
     """Predict each frame from those before it, and print the PSNR."""
-    from lfpcodec.eval.psnr import PsnrMeter
+    from lfpcodec.eval.metrics.psnr import PsnrMeter
     from lfpcodec.parallel import thread_count
     from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames
     from lfpcodec.predictors.registry import load_predictor, model_files
-    from lfpcodec.video import create_video, open_video
+    from lfpcodec.video.readers.inputs import open_video
+    from lfpcodec.video.writers.outputs import create_video
 
     check_frame_limit(frames)
     threads = thread_count(threads)

@@ -27,9 +27,9 @@ def train_tools(
     One round trains the entropy models, the loop filters and flow's refinement. Use them with `encode --tools`.
     """
     require_torch()
-    from lfpcodec.encoder import tool_training
-    from lfpcodec.training.clips import find_videos
-    from lfpcodec.training.footage import draw_clips
+    from lfpcodec.training.data.clips import find_videos
+    from lfpcodec.training.data.footage import draw_clips
+    from lfpcodec.training.trainers import tools as tool_training
 
     with stopping_cleanly():
         find_videos(data)

@@ -10,7 +10,7 @@ from lfpcodec.cli import options
 from lfpcodec.cli.console import INCOMPLETE, count, printable, progress, say, stopping_cleanly
 from lfpcodec.errors import SettingsError
 from lfpcodec.files import PathOrFile
-from lfpcodec.video.base import VideoReader
+from lfpcodec.video.readers.base import VideoReader
 
 
 def verify(

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from lfpcodec.coding.edges import grown
-from lfpcodec.coding.estimation import CELL
-from lfpcodec.coding.picture import GREY, PEAK, Picture, Plane, Samples, to_picture, to_samples
+from lfpcodec.coding.inter.estimation import CELL
+from lfpcodec.coding.picture import GREY, PEAK, Picture, Plane, to_picture, to_samples
 from lfpcodec.video.geometry import Geometry
+from lfpcodec.video.samples import Samples
 
 
 def coded_geometry(geometry: Geometry) -> Geometry:

@@ -10,13 +10,10 @@ PRESETS: tuple[Preset, ...] = ("fast", "medium", "slow")
 MAX_REORDER = 32
 """No frame is coded this many frames or more ahead of the next one to show."""
 
-SYNTAX, FILTER = "syntax", "filter"
-"""The names of lossy coding's shipped models."""
-
 
 @dataclass(frozen=True)
 class CodingParameters:
-    """What the decoder must know besides the geometry and the models.
+    """The header's fields that choose a stream's `Profile`.
 
     `max_error` is None in lossy coding, 0 in lossless coding, and otherwise the bound on each sample's error.
     """
@@ -24,10 +21,3 @@ class CodingParameters:
     preset: Preset = "medium"
     max_error: int | None = None
     predictor_only: bool = False
-
-    @property
-    def shared_models(self) -> tuple[str, ...]:
-        """The names of the shipped models that these parameters need besides the predictor's."""
-        if self.max_error is None:
-            return SYNTAX, FILTER
-        return ("lossless-fast" if self.preset == "fast" else "lossless",)

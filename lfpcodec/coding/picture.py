@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.video.samples import Samples
+
 WORKING_DEPTH = 14
 PEAK = (1 << WORKING_DEPTH) - 1
 GREY = 1 << (WORKING_DEPTH - 1)
@@ -14,9 +16,6 @@ Plane = NDArray[np.int16]
 """[rows, columns], C-contiguous, with samples from 0 to `PEAK`. An 8-bit sample s is 64 * s."""
 
 Picture = tuple[Plane, ...]
-
-Samples = tuple[NDArray[Any], ...]
-"""A frame's planes at the video's own depth: uint8 at 8 bits, and uint16 above."""
 
 Errors = NDArray[np.int64]
 """The mean squared error of each 4x4 samples of a plane."""

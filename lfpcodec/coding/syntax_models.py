@@ -5,13 +5,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from lfpcodec.coding.coefficients import ALPHABET, FEATURES, REMAINDER_LENGTHS
-from lfpcodec.coding.intra import MODES
-from lfpcodec.coding.motion import CANDIDATES, DOUBLE, LENGTHS, MAX_REFERENCES, MOTION_FIELDS, MOTION_MEASURES
-from lfpcodec.coding.quadtree import feature_count
-from lfpcodec.coding.residual import QP_OFFSETS, RESIDUAL_FIELDS, RESIDUAL_MEASURES
-from lfpcodec.coding.symbol_model import SymbolModel, SymbolRecorder
-from lfpcodec.coding.transform import KINDS
+from lfpcodec.coding.entropy.quadtree import feature_count
+from lfpcodec.coding.entropy.symbol_model import SymbolModel, SymbolRecorder
+from lfpcodec.coding.inter.motion import CANDIDATES, DOUBLE, LENGTHS, MAX_REFERENCES, MOTION_FIELDS, MOTION_MEASURES
+from lfpcodec.coding.residual.coefficients import ALPHABET, FEATURES, REMAINDER_LENGTHS
+from lfpcodec.coding.residual.intra import MODES
+from lfpcodec.coding.residual.planes import QP_OFFSETS, RESIDUAL_FIELDS, RESIDUAL_MEASURES
+from lfpcodec.coding.residual.transform import KINDS
 
 _MOTION, _RESIDUAL = feature_count(MOTION_FIELDS, MOTION_MEASURES), feature_count(RESIDUAL_FIELDS, RESIDUAL_MEASURES)
 

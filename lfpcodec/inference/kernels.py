@@ -6,8 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from lfpcodec.coding.jit import kernel
-from lfpcodec.coding.threads import together
 from lfpcodec.inference.network import (
     GATE_BITS,
     HIDDEN_SHIFT,
@@ -18,6 +16,8 @@ from lfpcodec.inference.network import (
     CellUpdate,
     Lookup,
 )
+from lfpcodec.kernels.jit import kernel
+from lfpcodec.kernels.threads import together
 
 _SMALLEST_SHARE = 1 << 20
 """The fewest results that are worth a thread."""

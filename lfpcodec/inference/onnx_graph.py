@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lfpcodec.bitstream.fields import blob, varint
+from lfpcodec.fields import blob, varint
 from lfpcodec.inference.network import Addition, Array, Convolution, Network
 
 _TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7}

@@ -9,7 +9,6 @@ from math import prod
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from lfpcodec.coding.threads import together
 from lfpcodec.inference.network import Array, Convolution
 from lfpcodec.inference.winograd_kernel import (
     BIAS_POSITION,
@@ -24,6 +23,7 @@ from lfpcodec.inference.winograd_kernel import (
     channel_order,
     convolve_blocks,
 )
+from lfpcodec.kernels.threads import together
 
 _SMALLEST_SHARE = 1 << 25
 """The fewest products that are worth a thread."""

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from lfpcodec.coding.jit import kernel, subroutine
-from lfpcodec.coding.simd import (
+from lfpcodec.inference.network import Array
+from lfpcodec.kernels.jit import kernel, subroutine
+from lfpcodec.kernels.simd import (
     Vector,
     clip,
     convert,
@@ -30,7 +31,6 @@ from lfpcodec.coding.simd import (
     scratch,
     store,
 )
-from lfpcodec.inference.network import Array
 
 LANES = 16
 TILES = 12

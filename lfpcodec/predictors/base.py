@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from lfpcodec.coding.compensation import Compensated
+    from lfpcodec.coding.inter.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.coding.picture import Errors, Picture
     from lfpcodec.inference.model import Model

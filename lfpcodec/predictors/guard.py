@@ -15,7 +15,7 @@ from lfpcodec.predictors.base import Predictor, PredictorState
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from lfpcodec.coding.compensation import Compensated
+    from lfpcodec.coding.inter.compensation import Compensated
     from lfpcodec.coding.parameters import Preset
     from lfpcodec.video.geometry import Geometry
 

@@ -15,11 +15,13 @@ from lfpcodec.predictors.guard import GuardedPredictor, plugin_errors
 from lfpcodec.predictors.network import FRAME_NETWORK, NetworkPredictor
 
 GROUP = "lfpcodec.predictors"
+ADAPTERS = "lfpcodec.adapters"
+"""The entry points that make a predictor from a framework's class. The training code plugs torch in there."""
 PAPER_NETWORKS = ("crnn", "clstm", "crnn-stateless", "clstm-stateless", "fcnn")
 
 _BUILT_IN = {
     "previous": "lfpcodec.predictors.previous:PreviousPredictor",
-    "flow": "lfpcodec.predictors.flow:FlowPredictor",
+    "flow": "lfpcodec.predictors.flow.predictor:FlowPredictor",
     **dict.fromkeys(PAPER_NETWORKS, "lfpcodec.predictors.network:NetworkPredictor"),
 }
 
@@ -64,9 +66,7 @@ def restore_predictor(name: str, model: Model | None) -> Predictor:
     with plugin_errors(name):
         if issubclass(target, Predictor):
             return GuardedPredictor(name, target(name, model))
-        from lfpcodec.predictors.module import module_predictor  # imports torch
-
-        return GuardedPredictor(name, module_predictor(name, model))
+        return GuardedPredictor(name, entry_points(group=ADAPTERS)["torch"].load()(name, model))
 
 
 def load_target(name: str) -> type[Any]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from lfpcodec.training.quantised import NotQuantisableError, Quantised
+from lfpcodec.training.quantisation.quantised import NotQuantisableError, Quantised
 from lfpcodec.training.rounding import PIXELS, Format
 
 

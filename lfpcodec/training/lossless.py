@@ -15,22 +15,23 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import kernel
 from lfpcodec.coding.lossless.design import DESIGNS, Design
-from lfpcodec.coding.lossless.frames import LosslessCoder
 from lfpcodec.coding.lossless.guides import KINDS, Kind
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, load
 from lfpcodec.coding.lossless.learner import BATCH, WEIGHT_SCALE
 from lfpcodec.coding.lossless.mixture import OUTCOME_ROWS, differentiate, normalise
 from lfpcodec.coding.lossless.network import POWER, WEIGHTS, Network, evaluate, learn, new_network, weight_count
 from lfpcodec.coding.parameters import CodingParameters, Preset
-from lfpcodec.coding.simd import convert, store
-from lfpcodec.coding.toolkit import Toolkit
+from lfpcodec.coding.profile import choose_profile
+from lfpcodec.decoder.lossless import LosslessCoder
+from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.errors import InputError
 from lfpcodec.inference.model import Model
+from lfpcodec.kernels.jit import kernel
+from lfpcodec.kernels.simd import convert, store
 from lfpcodec.predictors.base import Predictor
 from lfpcodec.predictors.registry import load_predictor
-from lfpcodec.training.lossless_clips import Clip, draw_varied_clips
+from lfpcodec.training.data.lossless_clips import Clip, draw_varied_clips
 
 _INPUT_SCALE = 4096
 _BATCH = 16
@@ -75,8 +76,8 @@ def record(clips: Iterable[Clip], preset: Preset, design: Design, predictor: Pre
         outcomes[kind] += rows[:, size:].tobytes()
 
     for geometry, frames, max_error in clips:
-        parameters = CodingParameters(preset, max_error)
-        toolkit = Toolkit(geometry, parameters, predictor, {parameters.shared_models[0]: model})
+        profile = choose_profile(1, CodingParameters(preset, max_error))
+        toolkit = Toolkit(geometry, profile, predictor, {profile.models[0]: model})
         coder = LosslessCoder(toolkit, design, keep)
         for index, planes in enumerate(frames):
             coder.encode(index, planes)

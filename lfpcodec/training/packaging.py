@@ -11,8 +11,8 @@ from lfpcodec.errors import ModelError
 from lfpcodec.inference.model import MAX_DESCRIPTION_BYTES, MAX_MODEL_BYTES, Model
 from lfpcodec.predictors.guard import plugin_errors
 from lfpcodec.predictors.network import FRAME_NETWORK, check_frame_network
-from lfpcodec.training.export import export
 from lfpcodec.training.frame_network import FrameNetwork, Unrolled
+from lfpcodec.training.quantisation.export import export
 from lfpcodec.training.weights import as_bytes
 
 

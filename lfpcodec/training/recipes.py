@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from lfpcodec.errors import SettingsError
-from lfpcodec.predictors.flow import BLENDS
+from lfpcodec.predictors.flow.networks import BLENDS
 
 Loss = Literal["mse", "l1", "rate"]
 RecipeName = Literal["fast", "fast-stateless", "stateful", "stateless", "fcnn", "flow"]

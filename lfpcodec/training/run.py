@@ -18,13 +18,13 @@ from torch import Tensor, distributed
 from lfpcodec.errors import OutputError, SettingsError
 from lfpcodec.files import check_replaceable, writing
 from lfpcodec.inference.model import Model
-from lfpcodec.predictors.flow import BLENDS
-from lfpcodec.training.clips import Clip, default_cache, find_videos, load_clips, split
-from lfpcodec.training.frame_trainer import FrameTrainer
+from lfpcodec.predictors.flow.networks import BLENDS
+from lfpcodec.training.data.clips import Clip, default_cache, find_videos, load_clips, split
 from lfpcodec.training.packaging import check_exportable
 from lfpcodec.training.recipes import SIZES, Recipe, TrainingSettings
-from lfpcodec.training.schedule import Progress, rate_factor
-from lfpcodec.training.trainer import Trainer, is_snapshot
+from lfpcodec.training.trainers.frame_trainer import FrameTrainer
+from lfpcodec.training.trainers.schedule import Progress, rate_factor
+from lfpcodec.training.trainers.trainer import Trainer, is_snapshot
 from lfpcodec.training.weights import (
     WEIGHTS,
     build_network,
@@ -147,7 +147,7 @@ def _prepare(
     """Builds and checks the network, before the slow work of reading clips."""
     source = settings.init or "the checkpoint"
     if settings.architecture == "flow":
-        from lfpcodec.training.flow import FlowTrainer, blend_networks  # imports numba
+        from lfpcodec.training.trainers.flow import FlowTrainer, blend_networks  # imports numba
 
         check_sizes(notes["sizes"])
         networks = blend_networks([settings.only] if settings.only else BLENDS, **notes["sizes"])

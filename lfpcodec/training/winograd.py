@@ -13,8 +13,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lfpcodec.coding.jit import kernel, subroutine
-from lfpcodec.coding.simd import filler, flatten, loader, scratch, store
+from lfpcodec.kernels.jit import kernel, subroutine
+from lfpcodec.kernels.simd import filler, flatten, loader, scratch, store
 
 LANES = 16
 MOST_THREADS = 4

@@ -9,13 +9,13 @@ from av.sidedata.sidedata import Type as SideData
 from av.video.reformatter import Interpolation
 from numpy.typing import NDArray
 
-from lfpcodec.coding.picture import Samples
 from lfpcodec.errors import InputError, OutputError
 from lfpcodec.video.format import UNSPECIFIED, ColorRange, VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.packing import pack, unpack
 from lfpcodec.video.pixel_formats import FULL, describe, format_name, pixel_format
+from lfpcodec.video.samples import Samples
 
 RANGES: tuple[ColorRange, ...] = ("unknown", "limited", "full")
 """In the order of FFmpeg's numbers."""

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
 from lfpcodec.errors import SettingsError
 from lfpcodec.video.geometry import Geometry
-from lfpcodec.video.pixel_formats import pixel_format
+from lfpcodec.video.pixel_formats import PixelFormat, format_name, pixel_format, planar
 
 Scan = Literal["progressive", "top-first", "bottom-first", "mixed", "unknown"]
 Siting = Literal["center", "left", "top-left"]
 ColorRange = Literal["unknown", "limited", "full"]
+Documents = tuple[tuple[str, bytes], ...]
 
+MAX_DOCUMENTS, MAX_DOCUMENT_BYTES = 64, 1 << 24
 UNSPECIFIED = 2
 ASSUMED_RATE = Fraction(25)
 MAX_RATIO_TERM = (1 << 31) - 1
@@ -43,6 +45,8 @@ class VideoFormat:
     """The first line of a Y4M source, without its line feed."""
     raw_format: str | None = None
     """The pixel format of a raw source."""
+    documents: Documents = field(default=(), repr=False)
+    """Named data about the source, which a stream's header keeps for the writers that understand it."""
 
     @classmethod
     def of(
@@ -56,6 +60,11 @@ class VideoFormat:
         if geometry.problem:
             raise SettingsError(geometry.problem)
         return cls(geometry, parse_rate(fps), color_range="full" if pix_fmt.startswith("yuvj") else "unknown")
+
+    @property
+    def raw_layout(self) -> PixelFormat:
+        """How a raw file holds the frames: as a raw source did, and otherwise planar."""
+        return pixel_format(self.raw_format or format_name(self.geometry) or "") or planar(self.geometry)
 
     @property
     def nominal_rate(self) -> Fraction:
@@ -85,6 +94,8 @@ class VideoFormat:
         matrix = self.display_matrix
         if matrix is not None and (len(matrix) != 9 or not all(-(1 << 31) <= entry < 1 << 31 for entry in matrix)):
             return "a display matrix must be nine 32-bit integers"
+        if len(self.documents) > MAX_DOCUMENTS or sum(len(data) for _, data in self.documents) > MAX_DOCUMENT_BYTES:
+            return f"its metadata is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB, in {MAX_DOCUMENTS} parts"
         return self.geometry.problem
 
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.picture import Samples
 from lfpcodec.errors import InputError
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.packing import sample_type
 from lfpcodec.video.pixel_formats import CHROMA, FULL, describe
+from lfpcodec.video.samples import Samples
 
 if TYPE_CHECKING:
     import av

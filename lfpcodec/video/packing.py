@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.picture import Samples
 from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.pixel_formats import PixelFormat
+from lfpcodec.video.samples import Samples
 
 
 def sample_type(bit_depth: int) -> type[np.unsignedinteger[Any]]:
@@ -46,3 +46,7 @@ def unpack_bytes(data: bytes | bytearray, layout: PixelFormat, geometry: Geometr
         buffers.append(samples[: rows * columns].reshape(rows, columns))
         samples = samples[rows * columns :]
     return unpack(buffers, layout, geometry)
+
+
+def pack_bytes(planes: Samples, layout: PixelFormat) -> bytes:
+    return b"".join(buffer.data for buffer in pack(planes, layout))

@@ -10,6 +10,7 @@ from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.pixel_formats import CHROMA, FULL
 
 MAGIC = b"YUV4MPEG2"
+FRAME = b"FRAME"
 MAX_LINE = 1 << 16
 """The longest header or FRAME line, in bytes."""
 

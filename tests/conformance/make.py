@@ -20,14 +20,15 @@ from check import CHECKSUMS, FOLDER, expected, summarise
 
 import lfpcodec
 from lfpcodec import EncoderSettings, Frame, VideoFormat
-from lfpcodec.coding import motion, residual
-from lfpcodec.coding.coefficients import ESCAPE, REMAINDER_LENGTHS, TOKENS
-from lfpcodec.coding.correction import COARSENESS
-from lfpcodec.coding.header import FrameHeader
-from lfpcodec.coding.intra import MODES
-from lfpcodec.coding.quadtree import LEVEL, ROOT, fill_node, list_leaves
-from lfpcodec.coding.quantiser import SCANS
-from lfpcodec.coding.transform import KINDS
+from lfpcodec.coding.entropy.quadtree import LEVEL, ROOT, fill_node, list_leaves
+from lfpcodec.coding.filters.correction import COARSENESS
+from lfpcodec.coding.frame_header import FrameHeader
+from lfpcodec.coding.inter import motion
+from lfpcodec.coding.residual import planes as residual
+from lfpcodec.coding.residual.coefficients import ESCAPE, REMAINDER_LENGTHS, TOKENS
+from lfpcodec.coding.residual.intra import MODES
+from lfpcodec.coding.residual.quantiser import SCANS
+from lfpcodec.coding.residual.transform import KINDS
 from lfpcodec.encoder.frame import Decisions
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Addition, Convolution, Lookup, Network, Value
@@ -153,8 +154,8 @@ class EverySymbol(Decisions):
 
     LAYERS = (0, 0, 0, 0, 1, 2, 3, 4, 5)
 
-    def __init__(self, toolkit):
-        super().__init__(toolkit)
+    def __init__(self, toolkit, effort):
+        super().__init__(toolkit, effort)
         self._turns, self._random = {}, np.random.default_rng(1)
 
     def _next(self, name, options):

@@ -7,8 +7,8 @@ would hold the GIL for most of the time, so lossless coding has this one. Any by
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import kernel, subroutine
-from lfpcodec.coding.simd import bit_length, scratch
+from lfpcodec.kernels.jit import kernel, subroutine
+from lfpcodec.kernels.simd import bit_length, scratch
 
 CERTAIN = 1 << 24
 """A chance is that of a zero, from 1 to CERTAIN - 1."""

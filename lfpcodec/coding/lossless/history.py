@@ -5,13 +5,14 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from lfpcodec.coding.estimation import Field
+from lfpcodec.coding.inter.estimation import Field
+from lfpcodec.coding.inter.overlap import warp
 from lfpcodec.coding.lossless.design import Design
 from lfpcodec.coding.lossless.guides import HISTORY, Guide
 from lfpcodec.coding.lossless.planes import CodedPlane, spread_gain
-from lfpcodec.coding.overlap import warp
-from lfpcodec.coding.picture import PEAK, Picture, Plane, Samples, to_picture, to_samples
+from lfpcodec.coding.picture import PEAK, Picture, Plane, to_picture, to_samples
 from lfpcodec.video.geometry import Geometry
+from lfpcodec.video.samples import Samples
 
 Pictures = list[dict[Guide, Plane]]
 """For each plane, its guides from other frames."""

@@ -14,8 +14,9 @@ import numpy as np
 from numba import float32
 from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import subroutine
-from lfpcodec.coding.simd import (
+from lfpcodec.errors import ModelError
+from lfpcodec.kernels.jit import subroutine
+from lfpcodec.kernels.simd import (
     Vector,
     clip,
     convert,
@@ -26,7 +27,6 @@ from lfpcodec.coding.simd import (
     shuffler,
     store,
 )
-from lfpcodec.errors import ModelError
 
 LANES = 16
 

@@ -9,10 +9,10 @@ The first curve is Student's with two degrees of freedom, for outliers. The othe
 
 import numpy as np
 
-from lfpcodec.coding.jit import subroutine
 from lfpcodec.coding.lossless.binary import CERTAIN, Coder, code_bits
 from lfpcodec.coding.lossless.lanes import LANES, Floats, fill, load, power_of_two
-from lfpcodec.coding.simd import Vector, absolute, clip, convert, maximum, scratch, square_root, store, where_less
+from lfpcodec.kernels.jit import subroutine
+from lfpcodec.kernels.simd import Vector, absolute, clip, convert, maximum, scratch, square_root, store, where_less
 
 MAX_CURVES = 4
 LOW, HIGH, HIT, LIVE, OUTCOME_ROWS = range(5)

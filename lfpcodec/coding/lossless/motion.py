@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from lfpcodec.coding.estimation import CELL, Field, Pyramid, estimate_motion
-from lfpcodec.coding.interpolation import SUBPEL_BITS, interpolate
-from lfpcodec.coding.jit import kernel, subroutine
+from lfpcodec.coding.inter.estimation import CELL, Field, Pyramid, estimate_motion
+from lfpcodec.coding.inter.interpolation import SUBPEL_BITS, interpolate
 from lfpcodec.coding.lossless.binary import Coder, Integers, code_flag, code_number
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.simd import absolute, bit_length, fill8, load8, scratch, shuffler, total
+from lfpcodec.kernels.jit import kernel, subroutine
+from lfpcodec.kernels.simd import absolute, bit_length, fill8, load8, scratch, shuffler, total
 
 STEP_BITS = 2
 """Vectors are sent in quarters of a sample."""

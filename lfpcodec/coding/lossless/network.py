@@ -3,9 +3,9 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from lfpcodec.coding.jit import subroutine
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, fill, load, multiply, transpose
-from lfpcodec.coding.simd import clip, fill16, float_bits, from_float_bits, maximum, store, where_less
+from lfpcodec.kernels.jit import subroutine
+from lfpcodec.kernels.simd import clip, fill16, float_bits, from_float_bits, maximum, store, where_less
 
 MAX_WEIGHT = 7.99
 WEIGHTS, POWER = range(2)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfpcodec.coding.jit import subroutine
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, fill, load, multiply, transpose
-from lfpcodec.coding.simd import Vector, maximum, shuffler, square_root, store, total
+from lfpcodec.kernels.jit import subroutine
+from lfpcodec.kernels.simd import Vector, maximum, shuffler, square_root, store, total
 
 FITS = 4
 """The band's fits share their sums of products. Each may use a different subset of the features."""

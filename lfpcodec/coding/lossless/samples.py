@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.jit import kernel, subroutine
 from lfpcodec.coding.lossless.binary import Coder
 from lfpcodec.coding.lossless.lanes import LANE_NUMBERS, LANES, Floats, fill, load, multiply, rough_log, whole
 from lfpcodec.coding.lossless.mixture import HIGH, HIT, LIVE, LOW, OUTCOME_ROWS, bisect, differentiate, normalise
@@ -27,7 +26,8 @@ from lfpcodec.coding.lossless.wavefront import (
     load_front,
     start,
 )
-from lfpcodec.coding.simd import Vector, absolute, bit_length, clip, convert, flatten, scratch, store, where_less
+from lfpcodec.kernels.jit import kernel, subroutine
+from lfpcodec.kernels.simd import Vector, absolute, bit_length, clip, convert, flatten, scratch, store, where_less
 
 FIXED_INPUTS = 12
 """The network's last inputs, which come from no tap."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.estimation import CELL, Field
+from lfpcodec.coding.inter.estimation import CELL, Field
 from lfpcodec.coding.lossless.binary import Coder, Integers, code_numbers, new_counts
 from lfpcodec.coding.lossless.levels import Scale
 from lfpcodec.coding.lossless.motion import CONTEXTS, code_field

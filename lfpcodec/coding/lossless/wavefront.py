@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfpcodec.coding.jit import subroutine
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros
 from lfpcodec.coding.lossless.regression import FITS
-from lfpcodec.coding.simd import flatten, scratch
+from lfpcodec.kernels.jit import subroutine
+from lfpcodec.kernels.simd import flatten, scratch
 
 MAX_ROWS = 144
 """In a band."""

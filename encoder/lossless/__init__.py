@@ -1,0 +1,1 @@
+"""The decisions of lossless and near-lossless coding."""

@@ -1,0 +1,1 @@
+"""The searches for a lossy frame's motion, transform blocks and weights."""

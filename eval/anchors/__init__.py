@@ -1,0 +1,1 @@
+"""The other codecs that lfpcodec is compared with."""

@@ -1,0 +1,1 @@
+"""An evaluation's tasks: planning, running and caching them."""

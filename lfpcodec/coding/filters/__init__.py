@@ -1,0 +1,1 @@
+"""What cleans a predicted or reconstructed plane."""

@@ -1,0 +1,1 @@
+"""Motion: its estimation, its syntax, and prediction along it."""

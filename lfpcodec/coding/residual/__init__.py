@@ -1,0 +1,1 @@
+"""Transform blocks: intra prediction, transforms, quantisation and their syntax."""

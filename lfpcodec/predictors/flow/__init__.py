@@ -1,0 +1,1 @@
+"""The default predictor: motion hypotheses, a learned blend, and adaptation to the clip."""

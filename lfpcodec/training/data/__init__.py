@@ -1,0 +1,1 @@
+"""Clips, and the patches and examples that are drawn from them."""

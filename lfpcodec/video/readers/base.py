@@ -1,0 +1,66 @@
+"""What the readers of every file format have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from lfpcodec.errors import DamagedInputError, SettingsError
+from lfpcodec.files import PathOrFile
+
+if TYPE_CHECKING:
+    from typing import Self
+
+    from lfpcodec.video.format import VideoFormat
+    from lfpcodec.video.frame import Frame
+    from lfpcodec.video.geometry import Geometry
+
+
+def check_frame_limit(frames: int | None) -> None:
+    if frames is not None and frames < 1:
+        raise SettingsError(f"frames must be at least 1, not {frames}")
+
+
+class VideoReader(ABC):
+    """Gives a video's frames once, in display order. Use it in a `with` block, or close it."""
+
+    video: VideoFormat
+
+    def __init__(self, name: str, salvage: bool = False) -> None:
+        self.name, self.salvage = name, salvage
+        self.damage: list[str] = []
+        """A message for each fault that salvage met."""
+        self.notes: list[str] = []
+        """What the user should know about how the source was read, as sentences."""
+        self.frame_count: int | None = None
+        """The number of frames to expect, if the file says. It may be an estimate."""
+        self.extras: list[str] = []
+        """What the file holds besides the frames and their format, such as sound. Complete after the last frame."""
+        self.inexact: str | None = None
+        """The source's pixel format, if our planes can't hold it exactly."""
+        self.files: list[PathOrFile] = []
+        self.resources = ExitStack()
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.video.geometry
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def report_damage(self, message: str) -> None:
+        """Refuses the source, unless salvaging. The reader then goes on with the next whole frame, if there is one."""
+        if not self.salvage:
+            raise DamagedInputError(message)
+        self.damage.append(message)
+
+    def close(self) -> None:
+        self.resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
