@@ -136,3 +136,11 @@ def test_neither_a_protocol_nor_a_playlist_reaches_another_file(refused, here):
     (here / "list.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nreal.ts\n#EXT-X-ENDLIST\n")
     write_with_pyav("real.ts", "mpeg2video", "yuv420p")
     refused("encode", "list.m3u8", "s.lfp")
+
+
+def test_tags_need_not_be_utf8(here):
+    write_with_pyav("in.avi", "ffv1", "yuv420p", prepare=lambda output, _: output.metadata.update(title="CAFE"))
+    (here / "in.avi").write_bytes((here / "in.avi").read_bytes().replace(b"CAFE", b"caf\xe9"))
+    with open_video("in.avi") as reader:
+        assert len(list(reader)) == 4
+    assert reader.extras == ["metadata (title)"]

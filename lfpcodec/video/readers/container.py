@@ -20,6 +20,7 @@ from lfpcodec.video.format import Scan
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import MAX_SIDE
 from lfpcodec.video.pixel_formats import describe
+from lfpcodec.video.readers.av_input import fraction, open_container
 from lfpcodec.video.readers.base import VideoReader
 
 _MATROSKA = bytes.fromhex("1a45dfa3")
@@ -70,8 +71,8 @@ class AvReader(VideoReader):
         self.video = replace(
             from_av(first).video,
             frame_rate=_frame_rate(stream),
-            time_base=stream.time_base,
-            aspect_ratio=stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or None,
+            time_base=fraction(stream.time_base),
+            aspect_ratio=fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio),
             scan=_SCANS.get(stream.codec_context.field_order, "unknown" if first.interlaced_frame else "progressive"),
         )
         if stream.codec_context.name in _LEFT_SITED and (1, 1) in self.geometry.subsampling:
@@ -100,11 +101,9 @@ class AvReader(VideoReader):
             yield replace(frame, video=self.video, index=index, pts=pts)
 
     def _open(self, file: IO[bytes]) -> InputContainer:
-        """Opens the file alone. A playlist may not reach other files or the network."""
-        options = {"protocol_whitelist": "none", "max_pixels": str((MAX_SIDE + 128) ** 2)}
         try:
             with self._watching_for_damage():
-                return av.open(file, "r", options=options, io_open=self._refuse_reference)
+                return open_container(file, self._refuse_reference)
         except (av.FFmpegError, OSError) as error:
             raise InputError(
                 f"{self.name} is no video that can be read: it is of another kind, truncated, damaged, "
@@ -119,7 +118,7 @@ class AvReader(VideoReader):
             if stream.codec_context is None:
                 raise InputError(f"{self.name} is truncated, or in a video codec that PyAV can't decode")
             if Disposition.attached_pic not in stream.disposition and stream.codec_context.name not in _TEXT_ART:
-                if max(stream.width, stream.height) > MAX_SIDE:
+                if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE:
                     raise InputError(f"{self.name} is over the limit of {MAX_SIDE} pixels a side")
                 return stream
         raise InputError(f"{self.name} holds no video")
@@ -182,7 +181,7 @@ def _has_several_pages(image: bytes) -> bool:
 
 def _frame_rate(stream: av.VideoStream) -> Fraction | None:
     """FFmpeg's guess, unless the frames come so unevenly that it is far from their mean rate."""
-    guessed, mean = stream.guessed_rate, stream.average_rate
+    guessed, mean = fraction(stream.guessed_rate), fraction(stream.average_rate)
     return mean if mean and not (guessed and 0.4 < guessed / mean < 1.1) else guessed or None
 
 
