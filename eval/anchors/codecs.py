@@ -13,7 +13,7 @@ from lfpcodec.errors import InputError
 from lfpcodec.eval.clips import Clip
 from lfpcodec.eval.measurement import Measurement, timed
 from lfpcodec.eval.metrics.quality import measure_quality
-from lfpcodec.video.av_frames import from_av, to_av
+from lfpcodec.video.av_frames import from_av
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import Geometry
@@ -115,7 +115,7 @@ def encode_anchor(anchor: Anchor, clip: Clip, setting: int, keyint: int, threads
     encoder.options = anchor.ffmpeg_options(setting, keyint, threads)
     packets = []
     for index, frame in enumerate(clip.read()):
-        packets += encoder.encode(to_av(Frame(_filled(frame.planes, geometry), video, index), pix_fmt))
+        packets += encoder.encode(Frame(_filled(frame.planes, geometry), video, index).to_av(pix_fmt))
     packets += encoder.encode(None)
     shown = sorted(packets, key=lambda packet: packet.pts or 0)
     bits = [8 * packet.size for packet in shown]

@@ -8,6 +8,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,27 +1,10 @@
-"""Between our frames and PyAV's. Samples are moved by our own code, so that nothing rescales them unasked."""
-
-from dataclasses import replace
-from typing import Any
+"""PyAV's frames as ours, for the readers that use it."""
 
 import av
-import numpy as np
-from av.sidedata.sidedata import Type as SideData
-from av.video.reformatter import Interpolation
-from numpy.typing import NDArray
 
-from lfpcodec.errors import InputError, OutputError
-from lfpcodec.video.format import UNSPECIFIED, ColorRange, VideoFormat
+from lfpcodec.video.av_planes import read_picture
 from lfpcodec.video.frame import Frame
-from lfpcodec.video.geometry import Geometry
-from lfpcodec.video.packing import pack, unpack
-from lfpcodec.video.pixel_formats import FULL, describe, format_name, pixel_format
-from lfpcodec.video.samples import Samples
-
-RANGES: tuple[ColorRange, ...] = ("unknown", "limited", "full")
-"""In the order of FFmpeg's numbers."""
-
-_PRECISE = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.BITEXACT
-_RGB_MATRIX, _BT601 = 0, 6
+from lfpcodec.video.pixel_formats import pixel_format
 
 
 def is_exact(source: av.VideoFormat) -> bool:
@@ -32,115 +15,4 @@ def is_exact(source: av.VideoFormat) -> bool:
 
 def from_av(picture: av.VideoFrame) -> Frame:
     """Copies a PyAV frame."""
-    planes, geometry = _palette_planes(picture) if picture.format.has_palette else _planes(picture)
-    matrix = picture.side_data.get(SideData.DISPLAYMATRIX)
-    video = VideoFormat(
-        geometry,
-        time_base=picture.time_base if picture.pts is not None else None,
-        color_range="full" if picture.format.name.startswith("yuvj") else RANGES[picture.color_range],
-        color_primaries=picture.color_primaries,
-        color_transfer=picture.color_trc,
-        color_matrix=picture.colorspace,
-        display_matrix=tuple(_bytes(matrix).view(np.int32).tolist()) if matrix else None,
-    )
-    return Frame(planes, video, pts=picture.pts, duration=picture.duration or None)
-
-
-def to_av(frame: Frame, name: str | None = None) -> av.VideoFrame:
-    """Copies a frame into a pixel format that holds it: by default, the usual one."""
-    video, geometry = frame.video, frame.video.geometry
-    name = name or format_name(geometry) or ""
-    layout = pixel_format(name)
-    if layout is None or name not in av.video.format.names:
-        raise OutputError(f"FFmpeg has no pixel format for {describe(geometry)}")
-    picture = av.VideoFrame(geometry.width, geometry.height, name)
-    for target, samples in zip(_buffers(picture, layout.dtype), pack(frame.planes, layout), strict=True):
-        target[:, : samples.shape[1]] = samples
-    picture.pts = frame.index if frame.pts is None else frame.pts
-    picture.duration = 1 if frame.pts is None else frame.duration or 0
-    picture.time_base = video.time_base if frame.pts is not None and video.time_base else 1 / video.nominal_rate
-    picture.color_range, picture.colorspace = RANGES.index(video.color_range), video.color_matrix
-    picture.color_primaries, picture.color_trc = video.color_primaries, video.color_transfer
-    return picture
-
-
-def converted_format(video: VideoFormat, name: str) -> VideoFormat:
-    """What `convert` makes of a video."""
-    before = video.geometry
-    after = VideoFormat.of(before.width, before.height, name)
-    geometry = after.geometry
-    if geometry == before:
-        return replace(video, raw_format=name)
-    if name not in av.video.format.names:
-        raise OutputError(f"FFmpeg can't convert to {name}")
-    video = replace(video, geometry=geometry, y4m_header=None, raw_format=name)
-    if geometry.rgb:
-        return replace(video, color_range="full", color_matrix=_RGB_MATRIX)
-    if len(geometry.subsampling) < 3 or after.color_range == "full":
-        video = replace(video, color_range="full")
-    elif before.rgb or len(before.subsampling) < 3:
-        video = replace(video, color_range="limited")
-    return replace(video, color_matrix=_BT601) if before.rgb else video
-
-
-def convert(frame: Frame, name: str) -> Frame:
-    """Converts a frame to another pixel format, which may lose precision."""
-    video = converted_format(frame.video, name)
-    if video.geometry == frame.video.geometry:
-        return replace(frame, video=video)
-    picture = to_av(frame)
-    picture.color_primaries = picture.color_trc = UNSPECIFIED  # they don't change, and some would be refused
-    try:
-        picture = picture.reformat(
-            format=name,
-            interpolation=_PRECISE,
-            src_color_range=picture.color_range,
-            dst_color_range=RANGES.index(video.color_range),
-            threads=1,
-        )
-    except av.FFmpegError as error:
-        raise OutputError(f"can't convert {describe(frame.video.geometry)} to {name}: {error.strerror}") from error
-    return replace(frame, planes=_planes(picture)[0], video=video)
-
-
-def _bytes(buffer: Any) -> NDArray[np.uint8]:
-    return np.frombuffer(buffer, np.uint8)
-
-
-def _buffers(picture: av.VideoFrame, dtype: str) -> list[NDArray[Any]]:
-    """Views of a frame's memory as [rows, padded samples]."""
-    views = []
-    for plane in picture.planes[: 1 if picture.format.has_palette else None]:
-        rows = _bytes(plane).reshape(plane.height, abs(plane.line_size))
-        views.append(rows.view(dtype)[:: -1 if plane.line_size < 0 else 1])
-    return views
-
-
-def _planes(picture: av.VideoFrame) -> tuple[Samples, Geometry]:
-    layout = pixel_format(picture.format.name)
-    if layout is None:
-        try:
-            return _planes(picture.reformat(format=_nearest(picture.format), interpolation=_PRECISE, threads=1))
-        except av.FFmpegError as error:
-            raise InputError(f"the pixel format {picture.format.name} isn't supported") from error
-    geometry = layout.geometry(picture.width, picture.height)
-    return unpack(_buffers(picture, layout.dtype), layout, geometry), geometry
-
-
-def _nearest(source: av.VideoFormat) -> str:
-    """The layout of ours that loses least of another."""
-    deep = any(component.bits > 8 for component in source.components) or "16" in source.name
-    alpha = any(component.is_alpha for component in source.components)
-    if len(source.components) == 1:
-        return "gray16le" if deep else "gray"
-    if source.is_rgb or source.name.startswith("xyz"):
-        return ("rgba64le" if alpha else "rgb48le") if deep else ("rgba" if alpha else "rgb24")
-    return f"yuv{'a' if alpha else ''}444p{'16le' if deep else ''}"
-
-
-def _palette_planes(picture: av.VideoFrame) -> tuple[Samples, Geometry]:
-    indices = _buffers(picture, "u1")[0][:, : picture.width]
-    palette = _bytes(picture.planes[1]).view(np.uint32)  # 0xAARRGGBB
-    shifts = (8, 0, 16) if (palette[: int(indices.max()) + 1] >> 24 == 255).all() else (8, 0, 16, 24)
-    planes = tuple((palette >> shift).astype(np.uint8)[indices] for shift in shifts)
-    return planes, Geometry(picture.width, picture.height, 8, (FULL,) * len(planes), rgb=True)
+    return Frame(*read_picture(picture), pts=picture.pts, duration=picture.duration or None)

@@ -43,11 +43,24 @@ class Frame:
             return float(self.index / self.video.nominal_rate)
         return float(self.pts * self.video.time_base)
 
-    def to_av(self) -> av.VideoFrame:
-        """The same samples, timestamp and colour tags as a PyAV frame."""
-        from lfpcodec.video.av_frames import to_av
+    def to_av(self, pix_fmt: str | None = None) -> av.VideoFrame:
+        """The same samples, timestamp and colour tags as a PyAV frame, in the usual layout or another that fits."""
+        from lfpcodec.video.av_planes import make_picture
 
-        return to_av(self)
+        picture = make_picture(self.planes, self.video, pix_fmt)
+        if self.pts is None or self.video.time_base is None:
+            picture.pts, picture.duration, picture.time_base = self.index, 1, 1 / self.video.nominal_rate
+        else:
+            picture.pts, picture.duration, picture.time_base = self.pts, self.duration or 0, self.video.time_base
+        return picture
+
+    def converted(self, pix_fmt: str) -> Frame:
+        """The same picture in another pixel format, which may lose precision."""
+        from lfpcodec.video.av_planes import convert, converted_format
+
+        return replace(
+            self, planes=convert(self.planes, self.video, pix_fmt), video=converted_format(self.video, pix_fmt)
+        )
 
     def to_ndarray(self) -> NDArray[Any]:
         """An image: [rows, columns] for grey, and otherwise [rows, columns, channels] as RGB, with any alpha last.
@@ -58,10 +71,8 @@ class Frame:
         if len(planes) == 1:
             return planes[0].copy()
         if len(planes) > 2 and not geometry.rgb:
-            from lfpcodec.video.av_frames import convert
-
             names = ("rgb24", "rgba") if geometry.bit_depth == 8 else ("rgb48le", "rgba64le")
-            return convert(self, names[len(planes) - 3]).to_ndarray()
+            return self.converted(names[len(planes) - 3]).to_ndarray()
         return np.stack((planes[2], planes[0], planes[1], *planes[3:]) if geometry.rgb else planes, axis=-1)
 
 
@@ -96,9 +107,9 @@ def as_frame(given: FrameLike, video: VideoFormat | None = None) -> Frame:
     elif isinstance(given, Sequence):
         frame = _from_planes(tuple(np.asarray(plane) for plane in given), False, video)
     elif hasattr(given, "planes"):
-        from lfpcodec.video.av_frames import from_av
+        from lfpcodec.video.av_planes import read_picture
 
-        frame = from_av(given)
+        frame = Frame(*read_picture(given), pts=given.pts, duration=given.duration or None)
     else:
         raise InputError(f"a frame must be a numpy array, a list of planes or a PyAV frame, not {type(given).__name__}")
     video = video or frame.video

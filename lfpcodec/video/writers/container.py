@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import IO, cast
 
 import av
+import av.filter
 from av.container import OutputContainer
 
 from lfpcodec.errors import OutputError
-from lfpcodec.video.av_frames import RANGES, to_av
+from lfpcodec.video.av_planes import RANGES
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import Geometry
@@ -103,7 +104,7 @@ class AvWriter(VideoWriter):
         if self._steady:
             self._leave_out_timestamp(frame)
             frame = replace(frame, pts=None)
-        picture = to_av(frame, self._pix_fmt)
+        picture = frame.to_av(self._pix_fmt)
         time = picture.pts or 0
         if self._start is None:  # an excerpt starts at time zero
             self._start = time if frame.index else 0

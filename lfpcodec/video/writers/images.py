@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import av
 
-from lfpcodec.video.av_frames import to_av
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.writers.base import VideoWriter
@@ -12,7 +11,7 @@ from lfpcodec.video.writers.base import VideoWriter
 
 def png_bytes(frame: Frame, pix_fmt: str) -> bytes:
     """A frame as a PNG file, in a pixel format that holds it."""
-    picture = to_av(frame, pix_fmt)
+    picture = frame.to_av(pix_fmt)
     encoder = av.CodecContext.create("png", "w")
     encoder.width, encoder.height, encoder.pix_fmt = picture.width, picture.height, pix_fmt
     encoder.options = {"pred": "paeth"}

@@ -51,7 +51,7 @@ def create_video(
     options = options or OutputOptions()
     extension, path = _extension(destination, options), path_of(destination)
     if options.pix_fmt:
-        from lfpcodec.video.av_frames import converted_format
+        from lfpcodec.video.av_planes import converted_format
 
         video = converted_format(video, options.pix_fmt)
     if not options.codec and not _can_hold(extension, video):
@@ -79,9 +79,7 @@ class _Output(VideoWriter):
 
     def write(self, frame: Frame) -> None:
         if self._pix_fmt:
-            from lfpcodec.video.av_frames import convert
-
-            frame = convert(frame, self._pix_fmt)
+            frame = frame.converted(self._pix_fmt)
         with writing(self._destination):
             self._writer.write(frame)
 
