@@ -59,7 +59,7 @@ def own_model(here):
 
 
 def test_info_gives_the_predictors_size(own_model, clip, cli):
-    assert "fcnn (1,419,553 parameters)" in cli("info", ROOT / "tests/conformance/fcnn.lfp").stdout
+    assert "fcnn (1,419,553 parameters)" in cli("info", ROOT / "tests/conformance/format1/fcnn.lfp").stdout
     for options, count in ((["own.lfpm"], 12345), (["own.lfpm", "--no-embed"], None), (["previous"], None)):
         said = cli("encode", clip, "s.lfp", "--force", "--frames", 1, "--predictor", *options).stderr
         assert json.loads(cli("info", "s.lfp", "--json").stdout)["predictor_parameters"] == count

@@ -1,8 +1,8 @@
-"""Decodes conformance streams, and compares them with `checksums.json`. It needs only lfpcodec.
+"""Decodes conformance streams, and compares them with their `checksums.json`. It needs only lfpcodec.
 
     python tests/conformance/check.py [STREAM...]
 
-A stream is given by its name or its path. Without any, all are checked.
+A stream is given by its name, such as `format1/rgb`, or its path. Without any, all are checked.
 """
 
 import hashlib
@@ -13,11 +13,15 @@ from pathlib import Path
 from lfpcodec import LfpError, StreamReader
 
 FOLDER = Path(__file__).parent
-CHECKSUMS = FOLDER / "checksums.json"
 
 
-def expected():
-    return json.loads(CHECKSUMS.read_text())
+def expected(pattern="format*"):
+    """The entries of the streams in the folders that match, by name."""
+    return {
+        f"{path.parent.name}/{stem}": entry
+        for path in sorted(FOLDER.glob(f"{pattern}/checksums.json"))
+        for stem, entry in json.loads(path.read_text()).items()
+    }
 
 
 def summarise(frames):
@@ -32,13 +36,16 @@ def summarise(frames):
 
 
 def decode(name):
-    with StreamReader(FOLDER / f"{name}.lfp", threads=1) as reader:
+    """Models that don't ship are in folders beside the stream."""
+    path = FOLDER / f"{name}.lfp"
+    folders = sorted({model.parent for model in path.parent.glob("*/*.lfpm")})
+    with StreamReader(path, models=folders, threads=1) as reader:
         return list(reader)
 
 
 def main(*streams):
     entries, failed = expected(), False
-    names = [Path(stream).stem for stream in streams] or list(entries)
+    names = [f"{path.parent.name}/{path.stem}" for path in map(Path, streams)] or list(entries)
     if unknown := set(names) - set(entries):
         return f"no stream is called {min(unknown)}; there are {', '.join(entries)}"
     for name in names:

@@ -1,12 +1,19 @@
-"""Makes the conformance streams that don't exist yet, from crops of the sample.
+"""Makes format 1's conformance streams that don't exist yet. It runs against release 0.1 only, with torch.
 
-    python tests/conformance/make.py
+From the root of the checkout:
 
-It never replaces a stream or its checksum: a released stream must decode for good. To cover more, add a case.
+    git worktree add ../lfpcodec-0.1 8244909
+    python -m venv ../lfpcodec-0.1/.venv
+    ../lfpcodec-0.1/.venv/bin/pip install av==18.1.1 "../lfpcodec-0.1[train]"
+    ../lfpcodec-0.1/.venv/bin/python tests/conformance/format1/make.py
+
+It never replaces a stream, a checksum or a model: a released stream must decode for good. To cover more, add a case.
+The small cases here are crops of the sample, and the rest are in `rendered.py`.
 """
 
 import io
 import json
+import sys
 import tempfile
 from dataclasses import replace
 from fractions import Fraction
@@ -16,25 +23,30 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from check import CHECKSUMS, FOLDER, expected, summarise
 
 import lfpcodec
 from lfpcodec import EncoderSettings, Frame, VideoFormat
-from lfpcodec.coding.entropy.quadtree import LEVEL, ROOT, fill_node, list_leaves
-from lfpcodec.coding.filters.correction import COARSENESS
-from lfpcodec.coding.frame_header import FrameHeader
-from lfpcodec.coding.inter import motion
-from lfpcodec.coding.residual import planes as residual
-from lfpcodec.coding.residual.coefficients import ESCAPE, REMAINDER_LENGTHS, TOKENS
-from lfpcodec.coding.residual.intra import MODES
-from lfpcodec.coding.residual.quantiser import SCANS
-from lfpcodec.coding.residual.transform import KINDS
+from lfpcodec.coding import motion, residual
+from lfpcodec.coding.coefficients import ESCAPE, REMAINDER_LENGTHS, TOKENS
+from lfpcodec.coding.correction import COARSENESS
+from lfpcodec.coding.header import FrameHeader
+from lfpcodec.coding.intra import MODES
+from lfpcodec.coding.quadtree import LEVEL, ROOT, fill_node, list_leaves
+from lfpcodec.coding.quantiser import SCANS
+from lfpcodec.coding.transform import KINDS
 from lfpcodec.encoder.frame import Decisions
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.network import Addition, Convolution, Lookup, Network, Value
 from lfpcodec.video.y4m_header import parse_header
 
-SAMPLE = FOLDER.parent.parent / "samples" / "balloons.y4m"
+FOLDER = Path(__file__).resolve().parent
+sys.path.append(str(FOLDER.parents[2]))  # only now, so that lfpcodec is the installed release and not the checkout
+
+from tests.conformance.check import summarise  # noqa: E402
+from tests.conformance.format1 import rendered  # noqa: E402
+
+CHECKSUMS = FOLDER / "checksums.json"
+SAMPLE = FOLDER.parents[2] / "samples" / "balloons.y4m"
 TOP, LEFT = 40, 56
 
 
@@ -154,8 +166,8 @@ class EverySymbol(Decisions):
 
     LAYERS = (0, 0, 0, 0, 1, 2, 3, 4, 5)
 
-    def __init__(self, toolkit, effort):
-        super().__init__(toolkit, effort)
+    def __init__(self, toolkit):
+        super().__init__(toolkit)
         self._turns, self._random = {}, np.random.default_rng(1)
 
     def _next(self, name, options):
@@ -268,10 +280,11 @@ def encode(frames, settings, decisions):
 
 
 def main():
-    entries = expected() if CHECKSUMS.exists() else {}
+    entries = json.loads(CHECKSUMS.read_text())
+    rendered.train_models()
     with tempfile.TemporaryDirectory() as folder:
         small_model().save(model_path := Path(folder, "small.lfpm"))
-        for name, (frames, settings) in cases(model_path).items():
+        for name, (frames, settings) in (cases(model_path) | rendered.cases()).items():
             path = FOLDER / f"{name}.lfp"
             if name in entries or path.exists():
                 continue
