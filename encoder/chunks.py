@@ -1,4 +1,4 @@
-"""Codes a video in chunks of `keyint` frames. None depends on another, so any may be coded elsewhere or earlier."""
+"""Codes a video in chunks of `keyint` frames. None needs another's result, so any may be coded elsewhere or earlier."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -8,29 +8,32 @@ from itertools import chain, groupby
 from lfpcodec.bitstream.packets import Packet
 from lfpcodec.decoder.models import Recipe
 from lfpcodec.encoder.coded_frame import CodedFrame
+from lfpcodec.encoder.planning.rate_control import Allowance
 from lfpcodec.encoder.sequence import SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket, Encoder
 from lfpcodec.parallel import Courier, Workers, unpack
 from lfpcodec.video.frame import Frame, FrameLike
 
+_Allowed = tuple[Frame, Allowance | None]
+
 
 @dataclass(frozen=True)
 class _Chunk:
     recipe: Recipe
     settings: EncoderSettings
-    frames: Iterable[Frame]
+    frames: Iterable[_Allowed]
     courier: Courier
 
 
 def _code(chunk: _Chunk) -> Iterable[CodedFrame]:
     """Runs on a worker. Indices count from the chunk's start, and pictures that the caller has aren't sent back."""
-    sequence = SequenceEncoder(chunk.recipe.toolkit(), chunk.settings, float(chunk.recipe.header.video.nominal_rate))
+    sequence = SequenceEncoder(chunk.recipe.toolkit(), chunk.settings)
     lossless = chunk.settings.parameters.max_error == 0
 
     def coded_frames() -> Iterator[CodedFrame]:
-        for frame in chunk.frames:
-            yield from sequence.push(frame.planes)
+        for frame, allowance in chunk.frames:
+            yield from sequence.push(frame.planes, allowance)
         yield from sequence.flush()
 
     return chunk.courier.pack(
@@ -46,6 +49,7 @@ class ChunkEncoder(Encoder):
         """Takes a frame that an earlier run coded. Coding may go on at a multiple of `keyint`."""
         accepted = self._accept(frame)
         self._origin = accepted.index + 1
+        self._allow(accepted)  # later frames' allowances depend on it
         return accepted
 
     def repack(self, packet: Packet) -> bytes:
@@ -61,11 +65,12 @@ class ChunkEncoder(Encoder):
         return chain.from_iterable(map(self.encode_lazily, frames))
 
     def _spread(self, frames: Iterable[FrameLike], workers: Workers, threads: int | None) -> Iterator[EncodedPacket]:
-        settings, sent = self._settings, deque[Iterable[Frame]]()
+        settings, sent = self._settings, deque[Iterable[_Allowed]]()
         recipe = Recipe.of(self._header, self._toolkit, threads)
 
         def chunks() -> Iterator[_Chunk]:
-            for _, members in groupby(map(self._accept, frames), lambda frame: frame.index // settings.keyint):
+            allowed = chain.from_iterable(map(self._allow, chain(map(self._accept, frames), [None])))
+            for _, members in groupby(allowed, lambda member: member[0].index // settings.keyint):
                 sent.append(workers.courier.pack(members))
                 yield _Chunk(recipe, settings, sent[-1], workers.courier)
 
@@ -74,9 +79,9 @@ class ChunkEncoder(Encoder):
                 yield from self._packets(self._with_source(coded, sources) for coded in coded_frames)
             self._origin += settings.keyint
 
-    def _with_source(self, coded: CodedFrame, sources: Iterator[Frame]) -> CodedFrame:
+    def _with_source(self, coded: CodedFrame, sources: Iterator[_Allowed]) -> CodedFrame:
         while (index := self._origin + coded.index) not in self._waiting:
-            frame = next(sources)
+            frame, _ = next(sources)
             self._waiting[frame.index] = frame
         planes = self._waiting[index].planes
         return replace(coded, source=planes, reconstruction=coded.reconstruction or planes)

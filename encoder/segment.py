@@ -19,11 +19,11 @@ from lfpcodec.video.samples import Samples
 class LossySegment:
     """Codes the frames from one key frame up to the next, whose indices count from it."""
 
-    def __init__(self, toolkit: Toolkit, effort: Effort, qp: int | RateControl, in_order: bool) -> None:
+    def __init__(self, toolkit: Toolkit, effort: Effort, qp: float | RateControl, in_order: bool) -> None:
         geometry = toolkit.geometry
         self._geometry, self._loop, self.decisions = geometry, FrameLoop(toolkit), Decisions(toolkit, effort)
         self._rate = qp if isinstance(qp, RateControl) else None
-        first_qp = qp.choose(0) if isinstance(qp, RateControl) else qp
+        first_qp = qp.planned_qp if isinstance(qp, RateControl) else qp
         self._planner = (LowDelay if in_order else Lookahead)(geometry, effort, first_qp)
         self._sources: dict[int, Samples] = {}
         self._threads = toolkit.threads
@@ -46,12 +46,11 @@ class LossySegment:
     def _code(self, plan: FramePlan) -> CodedFrame:
         writer = RangeWriter(self._threads)
         if self._rate:
-            self._planner.qp = self._rate.choose(plan.index)
+            self._planner.qp = self._rate.choose(plan)
         self.decisions.begin(plan, self._planner.qp)
         picture, predicted = self._loop.code(writer, plan.index, self.decisions)
         payload = writer.finish()
         if self._rate:
-            self._rate.learn(plan.index, plan.layer, self._planner.qp, 8 * len(payload))
             self._rate.spend(plan.index, 8 * len(payload))
         return CodedFrame(
             plan.index,

@@ -6,17 +6,16 @@ from dataclasses import replace
 from lfpcodec.coding.picture import to_picture
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.coded_frame import CodedFrame
-from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.lossless.segment import LosslessSegment
-from lfpcodec.encoder.planning.lookahead import Lookahead
-from lfpcodec.encoder.planning.low_delay import LowDelay
-from lfpcodec.encoder.planning.rate_control import RateControl
+from lfpcodec.encoder.planning.rate_control import Allowance, RateControl
 from lfpcodec.encoder.planning.scene_cuts import SceneCuts
 from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.video.samples import Samples
 
-_REHEARSAL_QP, _REHEARSED = 32, 33
+
+def in_display_order(toolkit: Toolkit, settings: EncoderSettings) -> bool:
+    return settings.low_delay or not toolkit.predictor.two_sided
 
 
 class SequenceEncoder:
@@ -25,17 +24,20 @@ class SequenceEncoder:
     Nothing carries over a multiple of `keyint`, so the runs between them may be coded apart.
     """
 
-    def __init__(self, toolkit: Toolkit, settings: EncoderSettings, frame_rate: float) -> None:
-        self._toolkit, self._settings, self._frame_rate = toolkit, settings, frame_rate
+    def __init__(self, toolkit: Toolkit, settings: EncoderSettings) -> None:
+        self._toolkit, self._settings = toolkit, settings
         self._run: _Run | None = None
         self._count = 0
 
-    def push(self, planes: Samples) -> Iterator[CodedFrame]:
-        """Takes the next frame, which must not change afterwards. Gives any that are ready, in coding order."""
+    def push(self, planes: Samples, allowance: Allowance | None = None) -> Iterator[CodedFrame]:
+        """Takes the next frame, which must not change afterwards. Gives any that are ready, in coding order.
+
+        With a bitrate, each frame needs its allowance from a `Budget`.
+        """
         if self._run is None:
-            self._run = _Run(self._toolkit, self._settings, self._frame_rate, self._count)
+            self._run = _Run(self._toolkit, self._settings, self._count)
         self._count += 1
-        yield from self._run.push(planes)
+        yield from self._run.push(planes, allowance)
         if self._count % self._settings.keyint == 0:
             yield from self.flush()
 
@@ -46,72 +48,40 @@ class SequenceEncoder:
 
 
 class _Run:
-    """Up to `keyint` frames, which share a budget if there is a bitrate."""
+    """Up to `keyint` frames."""
 
-    def __init__(self, toolkit: Toolkit, settings: EncoderSettings, frame_rate: float, first: int) -> None:
-        self._toolkit, self._qp, self._lossy = toolkit, settings.qp, toolkit.profile.lossy
-        self._effort = settings.effort
-        self._in_order = settings.low_delay or not toolkit.predictor.two_sided
+    def __init__(self, toolkit: Toolkit, settings: EncoderSettings, first: int) -> None:
+        self._toolkit, self._settings, self._lossy = toolkit, settings, toolkit.profile.lossy
         self._cuts = SceneCuts()
         self._segment: LossySegment | LosslessSegment | None = None
         self._start, self._next = first, first
-        self._unseen, self._rehearsal = settings.keyint, 0
-        self._rate: RateControl | None = None
-        self._held: list[Samples] = []
-        if settings.bitrate:
-            planner = LowDelay if self._in_order else Lookahead
-            frame_bits = 1000 * settings.bitrate / frame_rate
-            self._rate = RateControl(frame_bits, settings.keyint, planner.LAYERS, planner.SHARES, planner.HORIZON)
-            self._rehearsal = 1 if self._in_order else planner.HORIZON
+        self._rate = RateControl() if settings.bitrate else None
 
-    def push(self, planes: Samples) -> Iterator[CodedFrame]:
-        self._held.append(planes)
-        self._unseen -= 1
-        return self._release() if len(self._held) >= self._rehearsal else iter(())
+    def push(self, planes: Samples, allowance: Allowance | None) -> Iterator[CodedFrame]:
+        if allowance.key if allowance else self._is_cut(planes):
+            yield from self.flush()
+        if self._rate and allowance:
+            self._rate.allow(allowance)
+        if self._segment is None:
+            self._segment, self._start = self._new_segment(), self._next
+        self._next += 1
+        yield from self._renumber(self._segment.push(self._next - 1 - self._start, planes))
 
     def flush(self) -> Iterator[CodedFrame]:
-        if self._rate:
-            self._rate.frames_left -= self._unseen
-        yield from self._release()
-        yield from self._end_segment()
-
-    def _release(self) -> Iterator[CodedFrame]:
-        if self._rehearsal:
-            self._rehearse()
-        held, self._held = self._held, []
-        for planes in held:
-            if self._lossy and self._cuts.is_cut(*to_picture(planes[:1], self._toolkit.geometry.bit_depth)):
-                yield from self._end_segment()
-            if self._segment is None:
-                self._segment, self._start = self._new_segment(), self._next
-            self._next += 1
-            yield from self._renumber(self._segment.push(self._next - 1 - self._start, planes))
-
-    def _rehearse(self) -> None:
-        """Codes the first frames quickly, for the rate control to learn what they cost.
-
-        More were held back than that, so that a run which ends early is known to before its key frame is coded.
-        """
-        assert self._rate
-        toolkit = replace(self._toolkit, profile=replace(self._toolkit.profile, tools="fast", predictor_form="fast"))
-        qp = _REHEARSAL_QP
-        for _ in range(3):
-            self._rate.forget()
-            for coded in LossySegment(toolkit, EFFORTS["fast"], qp, self._in_order).code(self._held[:_REHEARSED]):
-                self._rate.learn(coded.index, coded.layer, qp, 8 * len(coded.payload))
-            tried, qp = qp, round(self._rate.choose(0))
-            if abs(qp - tried) < 4:
-                break
-        self._rehearsal = 0
-
-    def _new_segment(self) -> LossySegment | LosslessSegment:
-        if self._lossy:
-            return LossySegment(self._toolkit, self._effort, self._rate or self._qp, self._in_order)
-        return LosslessSegment(self._toolkit)
-
-    def _end_segment(self) -> Iterator[CodedFrame]:
+        """Ends the segment."""
         segment, self._segment = self._segment, None
         return self._renumber(segment.flush() if segment else ())
+
+    def _is_cut(self, planes: Samples) -> bool:
+        return self._lossy and self._cuts.is_cut(*to_picture(planes[:1], self._toolkit.geometry.bit_depth))
+
+    def _new_segment(self) -> LossySegment | LosslessSegment:
+        toolkit, settings = self._toolkit, self._settings
+        if not self._lossy:
+            return LosslessSegment(toolkit)
+        qp = self._rate or settings.qp
+        assert qp is not None
+        return LossySegment(toolkit, settings.effort, qp, in_display_order(toolkit, settings))
 
     def _renumber(self, frames: Iterable[CodedFrame]) -> Iterator[CodedFrame]:
         return (replace(frame, index=self._start + frame.index) for frame in frames)

@@ -7,7 +7,9 @@ from lfpcodec.bitstream.header import HASH_DIGITS, Header, version_for, with_che
 from lfpcodec.bitstream.packets import MAX_TIMESTAMP, Packer, Packet, frame_checksum
 from lfpcodec.coding.profile import choose_profile
 from lfpcodec.decoder.models import make_toolkit
+from lfpcodec.encoder.budget import Budget
 from lfpcodec.encoder.coded_frame import CodedFrame
+from lfpcodec.encoder.planning.rate_control import Allowance
 from lfpcodec.encoder.sequence import SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import InputError, SettingsError
@@ -79,7 +81,8 @@ class Encoder:
         self.embedded_size = len(embedded)
         self.video = video
         self.header = header.to_bytes() + (with_checksum(embedded) if embedded else b"")
-        self._sequence = SequenceEncoder(self._toolkit, settings, float(video.nominal_rate))
+        self._sequence = SequenceEncoder(self._toolkit, settings)
+        self._budget = Budget(self._toolkit, settings, len(header.to_bytes())) if settings.bitrate else None
         self._origin = 0
         """The frame from which coded frames are numbered."""
         self._packer = Packer(header)
@@ -99,19 +102,17 @@ class Encoder:
         """Like `encode`, but codes each packet as it is asked for. Take them all before the next call."""
         if self._flushed:
             raise SettingsError("no frame may follow flush")
-        accepted = self._accept(frame)
-        self._waiting[accepted.index] = accepted
-        return self._packets(self._sequence.push(accepted.planes))
+        return self._packets(self._code(self._allow(self._accept(frame))))
 
     def flush_lazily(self) -> Iterator[EncodedPacket]:
         self._flushed = True
-        return self._packets(self._sequence.flush())
+        return self._packets(self._code_rest())
 
     def end(self) -> bytes:
         """The index that ends the stream."""
         if self._last is None:
             raise InputError("the video has no frames")
-        if self._waiting:
+        if self._packer.next_shown <= self._last.index:
             raise SettingsError("flush the encoder before ending the stream")
         return self._packer.end()
 
@@ -139,6 +140,22 @@ class Encoder:
         if not (abs(pts) < MAX_TIMESTAMP and 0 <= duration < MAX_TIMESTAMP):
             raise InputError(f"frame {index}: its timestamp or duration is out of range")
         return replace(frame, pts=pts, duration=duration)
+
+    def _allow(self, frame: Frame | None) -> Iterable[tuple[Frame, Allowance | None]]:
+        """Takes the next frame, or None after the last, and gives those that may now be coded."""
+        if self._budget is None:
+            return [(frame, None)] if frame else []
+        allowed = self._budget.push(frame) if frame else self._budget.flush()
+        return [(frame, allowance) for frame, allowance in allowed if frame.index >= self._origin]
+
+    def _code(self, frames: Iterable[tuple[Frame, Allowance | None]]) -> Iterator[CodedFrame]:
+        for frame, allowance in frames:
+            self._waiting[frame.index] = frame
+            yield from self._sequence.push(frame.planes, allowance)
+
+    def _code_rest(self) -> Iterator[CodedFrame]:
+        yield from self._code(self._allow(None))
+        yield from self._sequence.flush()
 
     def _packets(self, frames: Iterable[CodedFrame]) -> Iterator[EncodedPacket]:
         for coded in frames:

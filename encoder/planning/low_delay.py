@@ -36,8 +36,6 @@ class LowDelay:
     """
 
     LAYERS = tuple(1 + index % 2 if index < PERIOD else 0 for index in range(1, PERIOD + 1))
-    SHARES, HORIZON = (0.2, 0.07, 0.05), 32
-    """As in `RateControl`."""
 
     def __init__(self, geometry: Geometry, effort: Effort, qp: float) -> None:
         self._geometry, self.qp, self._count, self._shift = geometry, qp, 0, 0.0

@@ -1,60 +1,84 @@
-"""Chooses each frame's QP so that a run of frames meets its budget."""
+"""Steers the QP of a chunk's frames so that they spend what the budget allows them."""
 
 import math
-from collections.abc import Sequence
-from itertools import cycle, islice
+from dataclasses import dataclass
+
+from lfpcodec.encoder.planning.plan import FramePlan
 
 HALVING = 5.5
 """About how far the QP rises for the bits to halve."""
-PACKET_BITS = 48
 LOWEST, HIGHEST = 0, 63
+EMPTY_BITS = 16
+"""What a payload takes at any QP. Allowances and costs leave it out."""
 
-_MEMORY = 0.6
-_STEEPEST_FALL = 1.0
-"""From frame to frame. A frame that costs next to nothing tells little about what it would at a far lower QP."""
-_KEY = -1
+_MEMORY = 0.93
+"""How much of what inter frames have cost is remembered from one to the next."""
+_MOST_SAVED, _MOST_ADDED = 0.7, 1.0
+"""The shares of the bits ahead by which an error may change them."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What the budget plans for one frame. It follows from the source alone."""
+
+    key: bool
+    qp: float
+    bits: float
+    ahead: float
+    """The bits planned for the frames after it, as far as an error should be spread."""
+    slack: float
+    """Bits too few to learn anything from."""
+    key_offset: float
+    """The most that a key frame's QP may lie above `qp`, even if few frames inherit from it."""
+    rehearsed: bool
+    """Whether the estimates were corrected at this frame."""
 
 
 class RateControl:
-    """Spreads what is owed over the next `horizon` frames, or over those that are left if they are fewer.
+    """Departs from the planned QPs as far as the estimates have been wrong, and to repay what that has cost."""
 
-    A frame's cost is its bits at QP 0, were they to halve steadily. `layers` is the cycle of layers in coding
-    order, and `shares` the usual cost of each layer's frames over a key frame's, until some have been seen.
-    """
+    def __init__(self) -> None:
+        self._uncoded: dict[int, Allowance] = {}
+        self._count = self._newest = 0
+        self._owed = self._spent = self._expected = self._qp = 0.0
 
-    def __init__(
-        self, frame_bits: float, frames: int, layers: Sequence[int], shares: Sequence[float], horizon: int
-    ) -> None:
-        self.frames_left = frames
-        self._frame_bits, self._layers, self._horizon = frame_bits - PACKET_BITS, layers, horizon
-        self._shares = {_KEY: 1.0, **dict(enumerate(shares))}
-        self._costs: dict[int, float] = {}
-        self._scale = self._qp = 0.0
-        self._owed, self._position = 0.0, 0
+    @property
+    def planned_qp(self) -> float:
+        """That of the earliest frame that isn't coded yet."""
+        return _clip(next(iter(self._uncoded.values())).qp)
 
-    def choose(self, index: int) -> float:
-        """The QP of the next frame, which is `index` frames after its key frame."""
-        count = max(min(self.frames_left, self._horizon if index else self._horizon + 24), 1)
-        layers = list(islice(cycle(self._layers), self._position, self._position + count)) if index else [_KEY]
-        layers += islice(cycle(self._layers), count - len(layers))
-        cost = sum(self._costs.get(layer, self._scale * self._shares[layer]) for layer in layers)
-        budget = max(count * self._frame_bits - self._owed, count * self._frame_bits / 6, 1)
-        floor = max(self._qp - _STEEPEST_FALL, LOWEST) if index else LOWEST
-        return min(max(HALVING * math.log2((cost + 1) / budget), floor), HIGHEST)
+    def allow(self, allowance: Allowance) -> None:
+        """Takes each frame's allowance in display order, once the segments before its own are coded."""
+        if allowance.key:
+            self._count = 0
+        self._uncoded[self._count] = allowance
+        self._count += 1
 
-    def forget(self) -> None:
-        """Drops the costs that a rehearsal taught."""
-        self._costs.clear()
-
-    def learn(self, index: int, layer: int, qp: float, bits: int) -> None:
-        """Takes what a frame cost, in a rehearsal or in the stream."""
-        layer, cost = layer if index else _KEY, bits * 2 ** (qp / HALVING)
-        memory = _MEMORY ** (1 / max(self._layers.count(layer), 1))
-        self._costs[layer] = memory * self._costs.get(layer, cost) + (1 - memory) * cost
-        self._scale, self._qp = self._costs[layer] / self._shares[layer], qp
+    def choose(self, plan: FramePlan) -> float:
+        """The QP for a frame. B-frames keep that of their group, whose cost is known only as a whole."""
+        if 0 < plan.index < self._newest:
+            return self._qp
+        group = [allowance for index, allowance in self._uncoded.items() if index <= plan.index]
+        last, self._newest = group[-1], plan.index
+        if any(allowance.key or allowance.rehearsed for allowance in group):
+            self._spent = self._expected = 0.0
+        bits = sum(allowance.bits for allowance in group) + last.ahead + last.slack
+        error = (self._spent + last.slack) / (self._expected + last.slack)
+        change = min(max(-self._owed / bits, -_MOST_SAVED), _MOST_ADDED)
+        planned = sum(allowance.qp for allowance in group) / len(group)
+        self._qp = _clip(planned + HALVING * math.log2(error / (1 + change)))
+        self._thrift = 2 ** ((planned - self._qp) / HALVING)
+        self._spent, self._expected = (bits * _MEMORY ** len(group) for bits in (self._spent, self._expected))
+        return self._qp - (max(float(plan.offsets.mean()) - last.key_offset, 0) if last.key else 0)
 
     def spend(self, index: int, bits: int) -> None:
-        """Charges a frame of the stream to the budget."""
-        self._owed += bits - self._frame_bits
-        self._position = (self._position + 1) % len(self._layers) if index else 0
-        self.frames_left -= 1
+        """Takes the size of a frame's payload."""
+        allowance, bits = self._uncoded.pop(index), bits - EMPTY_BITS
+        self._owed += bits - allowance.bits
+        if index:
+            self._spent += max(bits, 0)
+            self._expected += allowance.bits * self._thrift
+
+
+def _clip(qp: float) -> float:
+    return min(max(qp, LOWEST), HIGHEST)

@@ -1,0 +1,205 @@
+"""Shares a bitrate among a whole video's frames.
+
+It sees only the source, and never what a chunk really cost. So savings and debts carry from chunk to chunk, and
+yet chunks can be coded in any order.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from lfpcodec.coding.picture import to_picture
+from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.encoder.effort import EFFORTS
+from lfpcodec.encoder.planning.costs import QPS, CostEstimator, Costs, Curve, at
+from lfpcodec.encoder.planning.rate_control import EMPTY_BITS, HIGHEST, LOWEST, Allowance
+from lfpcodec.encoder.planning.scene_cuts import SceneCuts
+from lfpcodec.encoder.segment import LossySegment
+from lfpcodec.encoder.sequence import in_display_order
+from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.video.frame import Frame, Timeline
+
+WINDOW = 96
+"""The frames that it looks ahead, unless they are coded in display order."""
+
+_PACKET_BITS, _KEY_BITS, _TIMING_BITS = 44, 80, 24
+"""What the container adds to every frame, to a key frame, and to a frame that breaks the frame rate."""
+_NEAREST, _FARTHEST = 16, 128
+"""An error is spread over a quarter as many frames as have passed, within these limits: the end may come any time."""
+_MOST_RESERVED = 0.07
+"""The share of the bits so far that may be held back for the next key frame."""
+_UNSEEN = 0.1
+"""An inter frame's cost over a key frame's, until a scene has shown one."""
+_RECENT = 8
+_REHEARSED, _REHEARSED_IN_ORDER, _REHEARSAL_GAP = 33, 17, 24
+_THOROUGH = 0.87
+"""What inter frames cost with the slower presets, over what they do in a rehearsal."""
+
+
+class _Entry(NamedTuple):
+    frame: Frame
+    cut: bool
+    key: bool
+    costs: Costs
+    income: float
+    """The bits that its time earns, less the container's."""
+
+
+class Budget:
+    """Plans the one QP at which the frames ahead would spend their own bits and whatever is left over."""
+
+    def __init__(self, toolkit: Toolkit, settings: EncoderSettings, header_size: int) -> None:
+        assert settings.bitrate
+        self._toolkit = replace(toolkit, profile=replace(toolkit.profile, tools="fast", predictor_form="fast"))
+        self._rate, self._keyint = 1000 * settings.bitrate, settings.keyint
+        self._in_order = in_display_order(toolkit, settings)
+        self._thrift = 1.0 if settings.preset == "fast" else _THOROUGH
+        self._cuts, self._estimator, self._timeline = SceneCuts(), CostEstimator(toolkit.geometry), Timeline()
+        self._window: deque[_Entry] = deque()
+        self._length = min(_REHEARSED_IN_ORDER if self._in_order else _REHEARSED, settings.keyint)
+        self._past: deque[_Entry] = deque(maxlen=self._length - 1)  # of this scene
+        self._incomes: deque[float] = deque(maxlen=_RECENT)
+        self._usual, self._seen = np.zeros_like(QPS), 0  # the mean cost of the newest scene's recent inter frames
+        self._balance, self._earned, self._ended = -8.0 * header_size, 0.0, False
+        self._key_scale, self._inter_scale, self._key_offset = 1.0, self._thrift, math.inf
+        self._rehearsed_at, self._rehearsed_cost = 0, np.zeros_like(QPS)
+        self._reached = float(QPS[-1])  # the QP that what stands still in the picture has been refined to
+
+    def push(self, frame: Frame) -> Iterator[tuple[Frame, Allowance]]:
+        """Takes the next frame, and gives those that it has now seen far enough beyond."""
+        cut = self._cuts.is_cut(*to_picture(frame.planes[:1], self._toolkit.geometry.bit_depth)) or not frame.index
+        key, costs = cut or frame.index % self._keyint == 0, self._estimator.estimate(frame.planes)
+        before = self._timeline.seconds
+        self._timeline.add(frame)
+        seconds = self._timeline.seconds - before
+        regular = math.isclose(seconds, 1 / frame.video.nominal_rate, rel_tol=0.1)
+        income = self._rate * seconds - EMPTY_BITS - _PACKET_BITS - (not regular) * _TIMING_BITS
+        self._incomes.append(income)
+        self._newest = _Entry(frame, cut, key, costs, income - key * _KEY_BITS)
+        self._window.append(self._newest)
+        self._seen = 1 if cut else min(self._seen + 1, _RECENT)
+        self._usual += ((_UNSEEN * costs.key if cut else costs.inter) - self._usual) / self._seen
+        if self._in_order or len(self._window) == WINDOW:
+            yield self._release()
+
+    def flush(self) -> Iterator[tuple[Frame, Allowance]]:
+        """Gives the rest."""
+        self._ended = True
+        while self._window:
+            yield self._release()
+
+    def _release(self) -> tuple[Frame, Allowance]:
+        entry = self._window[0]
+        index = entry.frame.index
+        if entry.cut:
+            self._past.clear()
+        qp = self._solve()
+        if rehearsed := self._is_rehearsal_due(qp):
+            for _ in range(3):
+                self._rehearse(tried := min(max(qp, LOWEST), HIGHEST))
+                qp = self._solve()
+                if abs(min(max(qp, LOWEST), HIGHEST) - tried) < 2:
+                    break
+        bits = at(self._cost(entry) + self._refinement(), qp)
+        self._reached = (
+            qp if entry.key or qp < self._reached else self._reached + (qp - self._reached) * self._change(qp)
+        )
+        self._balance, self._earned = self._balance + entry.income - bits, self._earned + entry.income
+        self._past.append(self._window.popleft())
+        left = max(-(index + 1) % self._keyint, min(_NEAREST, self._keyint // 2))
+        ahead = at(self._costs_of(min(left, self._horizon(index))), qp)
+        slack = max(self._usual_income(), EMPTY_BITS) * min(2, self._keyint / 8)
+        return entry.frame, Allowance(entry.key, qp, bits, ahead, slack, self._key_offset, rehearsed)
+
+    def _horizon(self, index: int) -> int:
+        if self._ended:
+            return len(self._window)
+        return max(len(self._window), min(max(index // 4, _NEAREST), _FARTHEST))
+
+    def _solve(self) -> float:
+        window, index = self._window, self._window[0].frame.index
+        count = self._horizon(index)
+        income = sum(entry.income for entry in window) + (count - len(window)) * self._usual_income()
+        costs = self._costs_of(count) + self._refinement()
+        if not self._ended:
+            costs = costs + self._reserve(index + count, self._earned + income)
+        available = max(self._balance + income, income / 6)
+        return float(np.interp(-available, -np.minimum.accumulate(costs), QPS))
+
+    def _costs_of(self, count: int) -> Curve:
+        """That of the next frames. Those that are yet to come are taken to be like the newest."""
+        known = list(islice(self._window, count))
+        costs: Curve = sum(map(self._cost, known), np.zeros_like(QPS))
+        if self._ended or count <= len(known):
+            return costs
+        first, unseen = self._timeline.frames, count - len(known)
+        keys = (first + unseen - 1) // self._keyint - (first - 1) // self._keyint
+        return costs + keys * self._newest_key() + (unseen - keys) * self._inter_scale * self._usual
+
+    def _newest_key(self) -> Curve:
+        return self._key_scale * self._newest.costs.key
+
+    def _reserve(self, end: int, earned: float) -> Curve:
+        """What should be in hand after `end` frames. Half a key frame is saved before it, and half repaid after."""
+        excess = np.maximum(self._newest_key() - self._inter_scale * self._usual, 0)
+        saved = np.minimum(excess / 2, _MOST_RESERVED * max(earned, 0))
+        to_go = -end % self._keyint / self._keyint
+        return saved - to_go * (excess if end > self._keyint else saved)
+
+    def _usual_income(self) -> float:
+        """Leaves out the largest, which may be a pause."""
+        return float(np.mean(sorted(self._incomes)[:-1] or list(self._incomes)))
+
+    def _cost(self, entry: _Entry) -> Curve:
+        return self._key_scale * entry.costs.key if entry.key else self._inter_scale * entry.costs.inter
+
+    def _change(self, qp: float) -> float:
+        """How much of the picture the next frame replaces."""
+        key, inter = self._window[0].costs
+        return min(self._inter_scale * at(inter, qp) / (at(key, qp) + 1), 1.0)
+
+    def _refinement(self) -> Curve:
+        """Even a still picture costs bits if the QP falls."""
+        entry = self._window[0]
+        finer = np.maximum(entry.costs.key - at(entry.costs.key, self._reached), 0)
+        return finer * (not entry.key) * self._key_scale * (1 - self._change(self._reached)) ** _RECENT
+
+    def _sample(self) -> list[_Entry]:
+        """Frames of the next one's scene: from it on, and before it if too few of those are known."""
+        first = self._window[0]
+        later = takewhile(lambda entry: not entry.cut, islice(self._window, 1, self._length))
+        return [*self._past, first, *later][-self._length :]
+
+    def _is_rehearsal_due(self, qp: float) -> bool:
+        """It is at a new scene, at a key frame, and when the motion has changed beyond recognition."""
+        entry = self._window[0]
+        since = entry.frame.index - self._rehearsed_at
+        if entry.cut or (entry.key and since >= _REHEARSAL_GAP):
+            return True
+        if since % _RECENT:
+            return False
+        slack = max(self._usual_income(), EMPTY_BITS)
+        now, then = (at(cost, qp) + slack for cost in (_inter_cost(self._sample()), self._rehearsed_cost))
+        return not 1 / 3 < now / then < 3
+
+    def _rehearse(self, qp: float) -> None:
+        """Codes a sample quickly, and scales the estimates to what it cost."""
+        sample = self._sample()
+        segment = LossySegment(self._toolkit, EFFORTS["fast"], qp, self._in_order)
+        coded = segment.code(entry.frame.planes for entry in sample)
+        (key, key_qp), *others = ((max(8 * len(frame.payload) - EMPTY_BITS, 0), frame.qp) for frame in coded)
+        self._rehearsed_at, self._rehearsed_cost = self._window[0].frame.index, _inter_cost(sample)
+        slack = max(self._usual_income(), EMPTY_BITS) / 4
+        self._key_scale = (key + slack) / (at(sample[0].costs.key, qp) + slack)
+        inter = sum(bits for bits, _ in others)
+        self._inter_scale = self._thrift * (inter + slack) / (at(self._rehearsed_cost, qp) + slack)
+        self._key_offset = key_qp - qp + 0.5
+
+
+def _inter_cost(sample: list[_Entry]) -> Curve:
+    return sum((entry.costs.inter for entry in sample[1:]), np.zeros_like(QPS))
