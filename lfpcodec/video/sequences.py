@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lfpcodec.errors import InputError
 from lfpcodec.files import PathOrFile, check_replaceable, os_errors_as, temporary_beside, writing
+from lfpcodec.video.name_order import UnclearOrder, order, series
 
 IMAGE_SUFFIXES = {".bmp", ".dpx", ".exr", ".j2k", ".jp2", ".jpeg", ".jpg", ".pam", ".pbm", ".pgm", ".png", ".pnm"}
 IMAGE_SUFFIXES |= {".ppm", ".qoi", ".sgi", ".tga", ".tif", ".tiff", ".webp"}
@@ -22,17 +23,43 @@ def is_pattern(path: Path) -> bool:
 def find_images(path: Path) -> list[Path]:
     """The images in a folder, or those that fit a pattern, in numeric order. Numbers may start anywhere, and skip."""
     with os_errors_as(InputError, f"read {path}"):
-        if path.is_dir():
-            found = [file for file in path.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "."]
-        else:
-            found = _matching(path)
+        is_folder = path.is_dir()
+        found = sorted(filter(_is_image, path.iterdir()) if is_folder else _matching(path))
     if not found:
-        advice = ": a folder is read as one video's frames, so give its videos one at a time" if path.is_dir() else ""
+        advice = ": a folder is read as one video's frames, so give its videos one at a time" if is_folder else ""
         raise InputError(f"{path} names no images{advice}")
-    if len(series := {re.sub("[0-9]+", "#", file.name) for file in found}) > 1:
-        first, second, *_ = sorted(series)
-        raise InputError(f"{path} mixes images named {first} and {second}; choose with a pattern such as frame%d.png")
-    return sorted(found, key=lambda file: ([int(digits) for digits in re.findall("[0-9]+", file.name)], file.name))
+    groups: dict[str, list[Path]] = {}
+    for file in found:
+        groups.setdefault(series(file.stem), []).append(file)
+    if len(groups) > 1:
+        first, second, *_ = sorted(f"{name}{files[0].suffix}" for name, files in groups.items())
+        advice = _choice(max(groups.values(), key=len)) or "number them all in one way, or give each series a folder"
+        raise InputError(f"{path} mixes images named {first} and {second}; {advice}")
+    try:
+        return [found[index] for index in order([file.stem for file in found])]
+    except UnclearOrder as error:
+        alike = [file for file in found if file.suffix == found[0].suffix]
+        advice = (len(alike) < len(found) and _choice(alike)) or "rename them with one whole number each"
+        raise InputError(f"the order of {path} is unclear, as {error}; {advice}") from error
+
+
+def other_files(source: Path, images: Iterable[Path]) -> list[str]:
+    """The names of all else in a folder of images. A pattern stands for its images alone."""
+    with os_errors_as(InputError, f"read {source}"):
+        others = set(source.iterdir()).difference(images) if source.is_dir() else ()
+        return sorted(f"{file.name}/" if file.is_dir() else file.name for file in others)
+
+
+def has_default_names(images: Sequence[Path]) -> bool:
+    """Whether decoding to a pattern would give these names: they count from 0, and are padded alike."""
+    first = images[0].name
+    return any(
+        all(
+            file.name == f"{first[: zero.start()]}{index:0{len(zero[0])}}{first[zero.end() :]}"
+            for index, file in enumerate(images)
+        )
+        for zero in re.finditer("(?<![0-9])0+(?![0-9])", first)
+    )
 
 
 @contextmanager
@@ -57,6 +84,21 @@ def create_numbered(
         folder.mkdir(exist_ok=True)
         for file in list(staging.iterdir()):
             file.replace(folder / file.name)
+
+
+def _is_image(file: Path) -> bool:
+    return file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "." and not file.is_dir()
+
+
+def _choice(files: list[Path]) -> str | None:
+    """Advice on a pattern that names just these files, if there is one and their order is clear."""
+    name = files[0].name
+    for digits in re.finditer("[0-9]+", files[0].stem):
+        pattern = files[0].with_name(f"{name[: digits.start()]}%d{name[digits.end() :]}")
+        with suppress(UnclearOrder):
+            if set(_matching(pattern)) == set(files) and order([file.stem for file in files]):
+                return f"choose with a pattern such as {pattern}"
+    return None
 
 
 def _matching(pattern: Path) -> list[Path]:

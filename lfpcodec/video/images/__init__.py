@@ -1,0 +1,1 @@
+"""Still images: what each format holds, read with no change to its samples."""
