@@ -15,6 +15,8 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PALETTE = 3
 """The colour type of images that hold indices."""
 
+_DECODED = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"cICP", b"sRGB", b"gAMA", b"cHRM", b"pHYs", b"eXIf"}
+"""The chunks that FFmpeg is shown. An ICC profile must not be: PyAV 18 frees its name twice, and crashes."""
 _NAMES = {b"tEXt": "PNG text", b"zTXt": "PNG text", b"iTXt": "PNG text", b"eXIf": "EXIF", b"iCCP": "an ICC profile"}
 _NAMES |= {b"pHYs": "a resolution", b"tIME": "a date", b"tRNS": "a transparent colour", b"PLTE": "a suggested palette"}
 _NAMES |= {b"gAMA": "a gamma", b"cHRM": "chromaticities", b"sRGB": "a rendering intent"}
@@ -58,7 +60,8 @@ def read(data: bytes) -> Still:
         raise ImageError("is an animation, so it can't be one image of a sequence")
     width, height, bits, colour_type = struct.unpack_from(">IIBB", found[0].body)
     geometry_of(width, height, bits, 1)
-    still, kinds = ffmpeg.decode("png", data, bits), {chunk.kind for chunk in found}
+    needed = b"".join([SIGNATURE, *(data[chunk.start : chunk.end] for chunk in found if chunk.kind in _DECODED)])
+    still, kinds = ffmpeg.decode("png", needed, bits), {chunk.kind for chunk in found}
     if colour_type == PALETTE and b"tRNS" in kinds:  # whether or not this picture uses it
         geometry = replace(still.video.geometry, subsampling=(FULL,) * 4)
         still.planes, still.video = widen(still, geometry), replace(still.video, geometry=geometry)
