@@ -6,20 +6,24 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import IO
+from itertools import chain, islice
+from typing import IO, cast
 
+from lfpcodec.bitstream.limits import MAX_PIXELS, check_pixels
 from lfpcodec.bitstream.reader import PacketReader
 from lfpcodec.decoder.models import ModelPaths, Recipe, list_models, restore_toolkit
 from lfpcodec.decoder.records import Record, decode_records, spread_records
 from lfpcodec.decoder.stream import FrameDecoder
-from lfpcodec.errors import OutputError, SettingsError, StreamError
-from lfpcodec.files import PathOrFile, name_of, open_input, os_errors_as
+from lfpcodec.errors import OutputError, SettingsError, StreamError, check_kind, switch, whole_number
+from lfpcodec.files import PathOrFile, View, name_of, open_input, os_errors_as
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, Timeline
-from lfpcodec.video.readers.base import VideoReader, check_frame_limit
+from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.writers.outputs import OutputOptions, create_video
+
+Runs = list[tuple[int, int | None]]
 
 
 class StreamReader(VideoReader):
@@ -27,7 +31,9 @@ class StreamReader(VideoReader):
 
     It gives up to `frames` frames from `start` on. Damage raises `StreamError`, unless `salvage` is set: then it
     gives every intact frame, and lists the rest in `lost`. `models` are files or folders of models that the stream
-    lacks. `workers`, from `open_workers`, decode several segments at once.
+    lacks. `workers`, from `open_workers`, decode several segments at once. Frames of over `max_pixels` are refused.
+
+    Each loop over it starts afresh, which a pipe allows only once.
     """
 
     def __init__(
@@ -41,26 +47,24 @@ class StreamReader(VideoReader):
         threads: int | None = None,
         device: Device = "cpu",
         workers: Workers | None = None,
+        max_pixels: int = MAX_PIXELS,
     ) -> None:
-        if start < 0:
-            raise SettingsError(f"start must be at least 0, not {start}")
-        check_frame_limit(frames)
-        super().__init__(name_of(source))
-        self._start, self._stop, self._salvage = start, None if frames is None else start + frames, salvage
+        super().__init__(name_of(source), switch("salvage", salvage))
+        start = self._start = whole_number("start", start, 0)
+        self._stop = None if frames is None else start + whole_number("frames", frames, 1)
+        check_kind("workers", workers, Workers | None, "the result of open_workers")
         self._threads, self._workers = threads, workers
         models = list_models(models)
         self.files = [source, *models]
-        self.damage: list[str] = []
-        """A message for each fault that salvage met."""
-        self.lost: list[tuple[int, int | None]] = []
+        self.lost: Runs = []
         """The first and last frame of each run that salvage lost. None means up to an unknown end."""
         with ExitStack() as resources:
             file = resources.enter_context(open_input(source))
-            if salvage and not file.seekable():
-                file = _spooled(file, resources)
-            reader = self._reader = PacketReader(file, self.name, salvage)
+            self._file = _spooled(file, resources) if salvage and not file.seekable() else file
+            self._origin, self._begun = self._file.tell() if self._file.seekable() else None, False
+            reader = self._open()
             self.header, self.video = reader.header, reader.header.video
-            self.damage += [str(reader.header_damage)] if reader.header_damage else []
+            check_pixels(self.name, self.geometry, max_pixels)
             if reader.index:
                 self._check_start(reader.index.frames)
                 self.frame_count = min(reader.index.frames, self._stop or reader.index.frames) - start
@@ -69,59 +73,77 @@ class StreamReader(VideoReader):
 
     @property
     def bytes_read(self) -> int:
-        """How much of the stream has been read and found intact."""
+        """How much of the stream the latest loop has read and found intact."""
         return self._reader.bytes_read
 
     def __iter__(self) -> Iterator[Frame]:
+        """Checks the first packet at once, so that a caller needn't allocate frames for a header alone."""
+        if getattr(self._file, "closed", False):
+            raise SettingsError(f"{self.name} is closed, so read it inside its `with` block")
+        if self._begun and self._origin is None:
+            raise SettingsError(f"{self.name} is a pipe, and can be read only once; keep its frames with list(reader)")
+        reader, self._begun = self._open() if self._begun else self._reader, True
+        records = self._records(reader)
+        first = list(islice(records, 1))
+        if first and isinstance(first[0], StreamError) and not self.salvage:
+            raise first[0]
+        return self._frames(reader, self._decoded(chain(first, records), self.damage), self.lost)
+
+    def _open(self) -> PacketReader:
+        file = self._file if self._origin is None else cast(IO[bytes], View(self._file, self._origin))
+        reader = self._reader = PacketReader(file, self.name, self.salvage)
+        self.damage, self.lost = [str(reader.header_damage)] if reader.header_damage else [], []
+        return reader
+
+    def _frames(self, reader: PacketReader, decoded: Iterator[Frame], lost: Runs) -> Iterator[Frame]:
         expected = self._start
-        for frame in self._all_frames():
+        for frame in decoded:
             if frame.index < expected:
                 continue
-            self._lose(expected, frame.index)
+            lost += self._run(expected, frame.index)
             expected = frame.index + 1
             if self._stop is None or frame.index < self._stop:
                 yield frame
             if self._stop is not None and expected >= self._stop:
                 return
-        if self._reader.index:
-            self._check_start(self._reader.index.frames)
-        self._lose(expected, self._reader.index.frames if self._reader.index else None)
+        if reader.index:
+            self._check_start(reader.index.frames)
+        lost += self._run(expected, reader.index.frames if reader.index else None)
 
-    def _all_frames(self) -> Iterator[Frame]:
+    def _decoded(self, records: Iterator[Record], damage: list[str]) -> Iterator[Frame]:
         if self._workers and self._workers.remote:
             recipe = Recipe.of(self.header, self._toolkit, self._threads or self._workers.threads)
-            stop = self._stop or math.inf
-            items = spread_records(self._workers, recipe, self.name, self._records(), self._start, stop)
+            items = spread_records(self._workers, recipe, self.name, records, self._start, self._stop or math.inf)
         else:
-            items = decode_records(FrameDecoder(self.header, self._toolkit, self.name), self._records())
+            items = decode_records(FrameDecoder(self.header, self._toolkit, self.name), records)
         for item in items:
             if isinstance(item, Frame):
                 yield item
-            elif self._salvage:
-                self.damage.append(str(item))
+            elif self.salvage:
+                damage.append(str(item))
             else:
                 raise item
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self, reader: PacketReader) -> Iterator[Record]:
         following, start = 0, self._start
         while True:
             try:
                 if start:
                     start = 0
-                    self._reader.seek(self._start)
-                for packet in self._reader.packets():
+                    reader.seek(self._start)
+                for packet in reader.packets():
                     following = max(following, packet.index + 1)
                     yield packet
                 return
             except StreamError as error:
                 yield error
-            if not (self._salvage and self._reader.resynchronise(following)):
+            if not (self.salvage and reader.resynchronise(following)):
                 return
 
-    def _lose(self, first: int, stop: int | None) -> None:
+    def _run(self, first: int, stop: int | None) -> Runs:
+        """The wanted frames from `first` up to `stop`, if there are any."""
         stop = min((end for end in (stop, self._stop) if end is not None), default=None)
-        if stop is None or first < stop:
-            self.lost.append((first, None if stop is None else stop - 1))
+        return [(first, None if stop is None else stop - 1)] if stop is None or first < stop else []
 
     def _check_start(self, frames: int) -> None:
         if self._start >= frames:
@@ -153,13 +175,21 @@ def decode(
     *,
     overwrite: bool = False,
     on_frame: Callable[[Frame], object] | None = None,
+    max_pixels: int = MAX_PIXELS,
 ) -> DecodeReport:
     """Decodes a stream to a video file. Pass a `StreamReader` to seek, salvage or set its other options."""
+    check_kind("options", options, OutputOptions | None, "an OutputOptions")
+    check_kind("on_frame", on_frame, Callable | None, "a function")
+    overwrite = switch("overwrite", overwrite)
     with ExitStack() as stack:
-        reader = source if isinstance(source, StreamReader) else stack.enter_context(StreamReader(source))
+        if isinstance(source, StreamReader):
+            reader = source
+        else:
+            reader = stack.enter_context(StreamReader(source, max_pixels=max_pixels))
+        frames = iter(reader)
         output = create_video(destination, reader.video, options, overwrite=overwrite, inputs=reader.files)
         writer, timeline = stack.enter_context(output), Timeline()
-        for frame in reader:
+        for frame in frames:
             writer.write(frame)
             timeline.add(frame)
             if on_frame:

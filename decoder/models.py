@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lfpcodec.bitstream.header import Header
 from lfpcodec.decoder.toolkit import Toolkit
-from lfpcodec.errors import ModelError
+from lfpcodec.errors import ModelError, check_kind
 from lfpcodec.inference.device import Device, check_device
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import find_shipped
@@ -15,7 +15,7 @@ from lfpcodec.parallel import thread_count
 from lfpcodec.predictors.base import Predictor
 from lfpcodec.predictors.registry import own_model, restore_predictor
 
-ModelPaths = Iterable[str | os.PathLike[str]]
+ModelPaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def on_device(predictor: Predictor, device: Device) -> Predictor:
@@ -39,6 +39,9 @@ def make_toolkit(
 
 def list_models(paths: ModelPaths) -> list[Path]:
     """Model files, from the paths of files and of folders that hold them."""
+    paths = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    for given in paths:
+        check_kind("each of models", given, str | os.PathLike, "a path")
     return [
         file for path in map(Path, paths) for file in (sorted(path.glob("[!.]*.lfpm")) if path.is_dir() else [path])
     ]

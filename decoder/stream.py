@@ -4,11 +4,12 @@ import io
 from collections.abc import Iterator
 
 from lfpcodec.bitstream.header import Header, read_embedded, read_header
+from lfpcodec.bitstream.limits import MAX_PIXELS, check_pixels
 from lfpcodec.bitstream.packets import SYNC, Packet, Unpacker, damage_error
 from lfpcodec.decoder.models import ModelPaths, restore_toolkit
 from lfpcodec.decoder.segment import SegmentDecoder
 from lfpcodec.decoder.toolkit import Toolkit
-from lfpcodec.errors import StreamError
+from lfpcodec.errors import StreamError, check_kind
 from lfpcodec.inference.device import Device
 from lfpcodec.video.frame import Frame
 
@@ -63,11 +64,19 @@ class Decoder:
     _NAME = "the stream"
 
     def __init__(
-        self, header: bytes, *, models: ModelPaths = (), threads: int | None = None, device: Device = "cpu"
+        self,
+        header: bytes,
+        *,
+        models: ModelPaths = (),
+        threads: int | None = None,
+        device: Device = "cpu",
+        max_pixels: int = MAX_PIXELS,
     ) -> None:
+        check_kind("header", header, bytes | bytearray | memoryview, "bytes")
         file = io.BytesIO(header)
         self.header = read_header(file, self._NAME)[0]
         self.video = self.header.video
+        check_pixels(self._NAME, self.video.geometry, max_pixels)
         toolkit = restore_toolkit(self.header, read_embedded(file, self._NAME, self.header), models, threads, device)
         if file.read(1):
             raise StreamError("a Decoder takes the header alone, and then the packets through decode")
@@ -79,8 +88,9 @@ class Decoder:
 
         A lost or damaged packet raises `StreamError`, as does each one after it until the next key frame.
         """
+        check_kind("a packet's data", data, bytes | bytearray | memoryview, "bytes")
         try:
-            return [frame for packet in self._packets(data) for frame in self._frames.decode(packet)]
+            return [frame for packet in self._packets(bytes(data)) for frame in self._frames.decode(packet)]
         except StreamError:
             self._unpacker = Unpacker(self.header, joining=True)
             raise

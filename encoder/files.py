@@ -1,86 +1,39 @@
 """Encoding whole videos to files and pipes."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import cast
 
 from lfpcodec.decoder.files import StreamReader
 from lfpcodec.decoder.stream import DisplayOrder
 from lfpcodec.encoder.chunks import ChunkEncoder
-from lfpcodec.encoder.resume import Journal
+from lfpcodec.encoder.recording import Recording
+from lfpcodec.encoder.resume import Interrupted, Journal
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket, Encoder
-from lfpcodec.errors import InputError, OutputError, SettingsError
-from lfpcodec.files import PathOrFile, create_output, is_temporary, name_of, path_of, writing
+from lfpcodec.encoder.writer import EncodeReport, OnPacket, StreamWriter
+from lfpcodec.errors import DamagedInputError, InputError, OutputError, SettingsError, check_kind, switch, whole_number
+from lfpcodec.files import PathOrFile, create_output, is_live, is_temporary, name_of, path_of
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.predictors.registry import model_files
 from lfpcodec.video.format import VideoFormat, parse_rate
-from lfpcodec.video.frame import Frame, FrameLike, Timeline
-from lfpcodec.video.readers.base import VideoReader, check_frame_limit
+from lfpcodec.video.frame import Frame, FrameLike
+from lfpcodec.video.geometry import MAX_SIDE
+from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.readers.memory import MemoryReader
 from lfpcodec.video.writers.outputs import EXTENSIONS, create_video
 
-OnPacket = Callable[[EncodedPacket], object]
 
-
-@dataclass(frozen=True)
-class EncodeReport:
-    video: VideoFormat
-    frames: int
-    seconds: float
-    """The video's length."""
-    size: int
-    """The stream's, in bytes."""
-    left_out: tuple[str, ...] = ()
-    """What the source holds and the stream doesn't, such as sound."""
-    resumed: int = 0
-    """How many of the frames an interrupted run had coded."""
-    embedded: int = 0
-    """How many of the bytes are the predictor's model."""
-
-
-class StreamWriter:
-    """Writes an encoder's packets to a file as they become ready. `create_stream` makes one."""
-
-    def __init__(self, file: IO[bytes], name: str, encoder: Encoder, on_packet: OnPacket | None) -> None:
-        self._file, self._name, self._encoder, self._on_packet = file, name, encoder, on_packet
-        self._timeline, self._size = Timeline(), 0
-        self._put(encoder.header)
-
-    @property
-    def report(self) -> EncodeReport:
-        """What has been written so far."""
-        encoder, timeline = self._encoder, self._timeline
-        return EncodeReport(
-            encoder.video, timeline.frames, timeline.seconds, self._size, embedded=encoder.embedded_size
-        )
-
-    def write(self, frame: FrameLike) -> None:
-        self._put_packets(self._encoder.encode_lazily(frame))
-
-    def _finish(self) -> None:
-        self._put_packets(self._encoder.flush_lazily())
-        self._put(self._encoder.end())
-
-    def _put_packets(self, packets: Iterable[EncodedPacket]) -> None:
-        for packet in packets:
-            self._put(packet.data)
-            self._timeline.add(packet.frame)
-            if self._on_packet:
-                self._on_packet(packet)
-
-    def _put(self, data: bytes) -> None:
-        with writing(self._name):
-            self._file.write(data)
-            self._file.flush()
-        self._size += len(data)
+def _check_arguments(settings: object, on_packet: object) -> None:
+    check_kind("settings", settings, EncoderSettings | None, "an EncoderSettings")
+    check_kind("on_packet", on_packet, Callable | None, "a function")
 
 
 @contextmanager
@@ -94,13 +47,32 @@ def create_stream(
     overwrite: bool = False,
     inputs: Iterable[PathOrFile] = (),
     on_packet: OnPacket | None = None,
+    live: bool = True,
 ) -> Iterator[StreamWriter]:
-    """Gives a writer of frames. The file takes its name only if the block succeeds, and never replaces `inputs`."""
-    with create_output(destination, overwrite, inputs) as file:
+    """Gives a writer of frames. The file takes its name as the block ends, and never replaces `inputs`.
+
+    If the block fails, the stream is finished with the frames that it has, unless there are none or `live` is false.
+    """
+    check_kind("video", video, VideoFormat, "a VideoFormat")
+    _check_arguments(settings, on_packet)
+    settings, recording = settings or EncoderSettings(), Recording(switch("live", live))
+    with recording.listening(), create_output(destination, switch("overwrite", overwrite), inputs) as file:
         encoder = Encoder(video, settings, threads=threads, device=device)
-        writer = StreamWriter(file, name_of(destination), encoder, on_packet)
-        yield writer
-        writer._finish()
+        writer = StreamWriter(file, name_of(destination), encoder, on_packet, recording, settings.notes(video))
+        recording.release()
+        with writer._keeping():
+            try:
+                recording.exposed = True
+                yield writer
+                recording.forget()
+                recording.exposed = False
+            except BaseException as error:
+                recording.exposed = False
+                if not (recording.live and writer._taken and writer._sound):
+                    raise
+                recording.error = error
+            writer._finish()
+    writer._tell_of_early_end()
 
 
 def encode(
@@ -115,6 +87,7 @@ def encode(
     device: Device = "cpu",
     workers: Workers | None = None,
     resume: bool = False,
+    salvage: bool = False,
     overwrite: bool = False,
     on_packet: OnPacket | None = None,
 ) -> EncodeReport:
@@ -122,23 +95,31 @@ def encode(
 
     `frames` stops it early. `recon` gets the frames that a decoder will give, and `on_packet` each new packet.
     `workers`, from `open_workers`, code several chunks of `keyint` frames at once. A run that fails keeps its
-    finished chunks in hidden files beside `destination`, and `resume` goes on from them.
+    finished chunks in hidden files beside `destination`, and `resume` goes on from them. `salvage` keeps the whole
+    frames of a damaged source.
+
+    If a source that can't be read again fails or is interrupted, the stream is finished before the error is raised.
     """
-    settings = settings or EncoderSettings()
-    check_frame_limit(frames)
+    _check_arguments(settings, on_packet)
+    check_kind("workers", workers, Workers | None, "the result of open_workers")
+    frames = None if frames is None else whole_number("frames", frames, 1)
+    resume, overwrite = switch("resume", resume), switch("overwrite", overwrite)
+    given, path = settings or EncoderSettings(), path_of(destination)
     with ExitStack() as stack:
-        reader = _reader(source, fps, stack)
-        if reader.inexact and settings.parameters.max_error is not None:
-            raise InputError(f"{reader.name} is {reader.inexact}, which can't be coded without converting its samples")
+        reader = _reader(source, fps, switch("salvage", salvage), stack)
+        settings = _settings_for(reader, given)
+        recording = Recording(cannot_be_read_again(reader) and not isinstance(source, Sized), reader.files)
+        stack.enter_context(recording.listening())
         models: list[str | Path] = [*model_files(settings.predictor), *settings.find_tools().values()]
-        inputs, rest = [*reader.files, *models], islice(reader, frames)
+        inputs = [*reader.files, *models]
+        recorded = Interrupted(path).recorded if path and resume and not overwrite else 0
         shown = None
         if recon is not None:
             if _place(recon) == _place(destination):
                 raise OutputError("the stream and --recon need different names")
-            shown = stack.enter_context(create_video(recon, reader.video, overwrite=overwrite, inputs=inputs))
-        file = stack.enter_context(create_output(destination, overwrite, inputs))
-        path = path_of(destination)
+            output = create_video(recon, reader.video, overwrite=overwrite or bool(recorded), inputs=inputs)
+            shown = stack.enter_context(output)
+        file = stack.enter_context(create_output(destination, overwrite or bool(recorded), inputs))
         if path and path.suffix[1:].lower() in EXTENSIONS:
             raise OutputError(f"a stream is no {path.suffix} file, so choose a name such as {path.stem}.lfp")
         encoder = ChunkEncoder(reader.video, settings, threads=threads, device=device)
@@ -153,18 +134,59 @@ def encode(
             if on_packet:
                 on_packet(packet)
 
-        writer = StreamWriter(file, name_of(destination), encoder, tell)
-        resumed = _resume(journal, writer, encoder, rest, frames) if resume else 0
+        writer = StreamWriter(file, name_of(destination), encoder, tell, recording, given.notes(reader.video))
+        rest = recording.take(islice(_checked(reader, encoder), frames))
+        try:
+            resumed = _resume(journal, writer, encoder, rest, frames) if resume else 0
+        except InputError:
+            recording.release()
+            raise
         if shown and resumed:
-            with StreamReader(file.name, frames=resumed, models=models, threads=threads, device=device) as earlier:
+            with StreamReader(
+                file.name, frames=resumed, models=models, threads=threads, device=device, max_pixels=MAX_SIDE**2
+            ) as earlier:
                 for frame in earlier:
                     shown.write(frame)
         order = DisplayOrder(resumed)
-        writer._put_packets(encoder.encode_all(rest, workers, threads))
-        writer._finish()
+        with writer._keeping():
+            writer._put_packets(encoder.encode_all(rest, workers, threads))
+            writer._finish()
+            if recorded and (not resumed or writer.report.frames < recorded):
+                raise OutputError(f"{path} has frames that this run lacks; use --force to replace it all the same")
     if journal:
-        journal.finish()
-    return replace(writer.report, left_out=tuple(reader.extras), resumed=resumed)
+        journal.finish(writer.report.frames if recording.error else None)
+    writer._tell_of_early_end()
+    notes, damage = (*reader.notes, *writer.report.notes), tuple(reader.damage)
+    return replace(writer.report, left_out=tuple(reader.extras), resumed=resumed, notes=notes, damage=damage)
+
+
+def cannot_be_read_again(reader: VideoReader) -> bool:
+    return not reader.files or is_live(reader.files[0])
+
+
+@contextmanager
+def advising_salvage() -> Iterator[None]:
+    try:
+        yield
+    except DamagedInputError as error:
+        raise DamagedInputError(f"{error}; --salvage (salvage=True in Python) keeps its whole frames") from None
+
+
+def _settings_for(reader: VideoReader, given: EncoderSettings) -> EncoderSettings:
+    settings = given.for_video(reader.video)
+    if reader.inexact and settings.parameters.max_error is not None:
+        instead = "" if given.parameters.max_error is None else " in place of --lossless or --max-error"
+        raise InputError(
+            f"{reader.name} is {reader.inexact}, which can't be coded without converting its samples; "
+            f"to accept that, give --qp{instead}"
+        )
+    return settings
+
+
+def _checked(reader: VideoReader, encoder: ChunkEncoder) -> Iterator[Frame]:
+    """A frame that the encoder would refuse fails here, as a fault of the input."""
+    with advising_salvage():
+        yield from map(encoder._checked, reader)
 
 
 def _resume(
@@ -185,10 +207,14 @@ def _place(destination: PathOrFile) -> object:
 
 
 def _reader(
-    source: PathOrFile | Iterable[FrameLike], fps: Fraction | float | str | None, stack: ExitStack
+    source: PathOrFile | Iterable[FrameLike], fps: Fraction | float | str | None, salvage: bool, stack: ExitStack
 ) -> VideoReader:
-    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
-        return stack.enter_context(open_video(cast(PathOrFile, source), fps=fps))
-    if isinstance(source, VideoReader) and fps is None:
-        return source
-    return MemoryReader(source, parse_rate(fps))
+    with advising_salvage():
+        if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
+            return stack.enter_context(open_video(cast(PathOrFile, source), fps=fps, salvage=salvage))
+        if isinstance(source, VideoReader):
+            source.salvage |= salvage
+            if fps is None:
+                return source
+        check_kind("source", source, () if isinstance(source, bytes) else Iterable, "a path, a binary file or frames")
+        return MemoryReader(source, parse_rate(fps))

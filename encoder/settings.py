@@ -1,16 +1,22 @@
 """The encoder's options."""
 
 import math
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 
 from lfpcodec.bitstream.header import LATEST_VERSION
+from lfpcodec.bitstream.limits import MAX_PIXELS, raising_the_limit
 from lfpcodec.coding.parameters import PRESETS, CodingParameters, Preset
 from lfpcodec.coding.profile import choose_profile
 from lfpcodec.encoder.effort import EFFORTS, Effort
-from lfpcodec.errors import ModelError, SettingsError
+from lfpcodec.errors import ModelError, SettingsError, check_kind, switch, whole_number
 from lfpcodec.video.format import VideoFormat
 
+DEFAULT_QP = 27
+DEEPEST_LOSSY = 12
+"""Deeper samples are usually measurements, so they are coded losslessly unless a quality is given."""
 QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate"
 
 
@@ -19,7 +25,8 @@ class EncoderSettings:
     """How to code a video. The fields are the options of `lfpcodec encode`."""
 
     predictor: str = "flow"
-    qp: int = 27
+    qp: int | None = None
+    """If no quality is given at all, `for_video` chooses one."""
     lossless: bool = False
     max_error: int | None = None
     preset: Preset = "medium"
@@ -36,14 +43,9 @@ class EncoderSettings:
     """Limits of the lossy searches, in place of the preset's. For experiments: any release may change them."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.qp <= 51:
-            raise SettingsError(f"qp must be from 0 to 51, not {self.qp}")
-        if self.preset not in PRESETS:
+        self._normalise()
+        if not isinstance(self.preset, str) or self.preset not in PRESETS:
             raise SettingsError(f"preset must be fast, medium or slow, not {self.preset!r}")
-        if self.keyint < 1:
-            raise SettingsError(f"keyint must be at least 1, not {self.keyint}")
-        if self.max_error is not None and not 0 <= self.max_error <= 255:
-            raise SettingsError(f"max-error must be from 0 to 255, not {self.max_error}")
         if self.lossless and self.max_error:
             raise SettingsError("lossless coding allows no error, so drop either lossless or max-error")
         if self.bitrate is not None:
@@ -51,7 +53,7 @@ class EncoderSettings:
                 raise SettingsError(f"bitrate must be a positive number of kbit/s, not {self.bitrate:g}")
             if self.parameters.max_error is not None:
                 raise SettingsError("bitrate is for lossy coding, so drop it, or drop lossless and max-error")
-            if self.qp != EncoderSettings.qp:
+            if self.qp not in (None, DEFAULT_QP):
                 raise SettingsError(QP_WITH_BITRATE)
         if self.tools is not None and self.embed:
             raise SettingsError(
@@ -59,9 +61,49 @@ class EncoderSettings:
                 "and keep their folder for decoding"
             )
 
+    def _normalise(self) -> None:
+        """Checks each field's type, and turns numpy's numbers and paths into plain values."""
+        plain: dict[str, object] = {"keyint": whole_number("keyint", self.keyint, 1)}
+        for name, most in (("qp", 51), ("max_error", 255)):
+            if getattr(self, name) is not None:
+                plain[name] = whole_number(name.replace("_", "-"), getattr(self, name), 0, most)
+        for name in ("lossless", "low_delay", "predictor_only", "embed", "allow_non_portable"):
+            plain[name] = switch(name, getattr(self, name))
+        for name in ("predictor", *["tools"] * (self.tools is not None)):
+            check_kind(name, getattr(self, name), str | os.PathLike, "a name or a path")
+            plain[name] = os.fsdecode(getattr(self, name))
+        if self.bitrate is not None:
+            check_kind("bitrate", self.bitrate, () if isinstance(self.bitrate, bool) else Real, "a number of kbit/s")
+            plain["bitrate"] = float(self.bitrate)
+        check_kind("search", self.search, Effort | None, "an Effort")
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+
     def for_video(self, video: VideoFormat) -> "EncoderSettings":
         """These settings, with the defaults that depend on the video filled in."""
-        return self
+        lossless = self.lossless or self._chooses_lossless(video)
+        return replace(self, qp=self.quantiser, lossless=lossless)
+
+    def notes(self, video: VideoFormat) -> tuple[str, ...]:
+        """What a user should know of coding this video so, as sentences."""
+        geometry, notes = video.geometry, []
+        if self._chooses_lossless(video):
+            notes.append(
+                f"The video has {geometry.bit_depth} bits, so it is coded losslessly. "
+                "For a smaller stream, give --max-error or --qp (max_error or qp in Python)."
+            )
+        if geometry.width * geometry.height > MAX_PIXELS:
+            notes.append(f"Frames of this size are over the decoder's usual limit, so {raising_the_limit(geometry)}.")
+        return tuple(notes)
+
+    def _chooses_lossless(self, video: VideoFormat) -> bool:
+        unset = self.qp is None and self.bitrate is None and self.parameters.max_error is None
+        return unset and video.geometry.bit_depth > DEEPEST_LOSSY
+
+    @property
+    def quantiser(self) -> int:
+        """The QP of lossy coding."""
+        return DEFAULT_QP if self.qp is None else self.qp
 
     def find_tools(self) -> dict[str, Path]:
         """The files in `tools` that these settings use, by the names that they stand in for."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.encoder.settings import DEFAULT_QP, EncoderSettings
 from lfpcodec.errors import SettingsError
 
 QPS = (22, 27, 32, 37)
@@ -94,7 +94,9 @@ class BenchSettings:
     anchors: tuple[str, ...] = ("x265",)
     predictors: tuple[str, ...] | None = None
     """Those to time alone. None means all that are installed."""
-    encoder: EncoderSettings = field(default_factory=lambda: EncoderSettings(embed=False, allow_non_portable=True))
+    encoder: EncoderSettings = field(
+        default_factory=lambda: EncoderSettings(qp=DEFAULT_QP, embed=False, allow_non_portable=True)
+    )
 
     def __post_init__(self) -> None:
         check_choices("mode", self.modes, BENCH_MODES)

@@ -4,16 +4,26 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lfpcodec.errors import InputError, LfpError, ModelError, OutputError, SettingsError, StreamError, WorkerError
+from lfpcodec.errors import (
+    DamagedInputError,
+    InputError,
+    LfpError,
+    ModelError,
+    OutputError,
+    SettingsError,
+    StreamError,
+    WorkerError,
+)
 
 if TYPE_CHECKING:
     from lfpcodec.bitstream.info import StreamInfo, info
     from lfpcodec.decoder.files import DecodeReport, StreamReader, decode
     from lfpcodec.decoder.stream import Decoder
     from lfpcodec.decoder.verification import MismatchError, Verification, verify
-    from lfpcodec.encoder.files import EncodeReport, StreamWriter, create_stream, encode
+    from lfpcodec.encoder.files import create_stream, encode
     from lfpcodec.encoder.settings import EncoderSettings
     from lfpcodec.encoder.stream import EncodedPacket, Encoder
+    from lfpcodec.encoder.writer import EncodeReport, StreamWriter
     from lfpcodec.parallel import Workers, open_workers
     from lfpcodec.video.format import VideoFormat
     from lfpcodec.video.frame import Frame
@@ -28,9 +38,10 @@ _EXPORTS = {
     "decoder.files": ("DecodeReport", "StreamReader", "decode"),
     "decoder.stream": ("Decoder",),
     "decoder.verification": ("MismatchError", "Verification", "verify"),
-    "encoder.files": ("EncodeReport", "StreamWriter", "create_stream", "encode"),
+    "encoder.files": ("create_stream", "encode"),
     "encoder.settings": ("EncoderSettings",),
     "encoder.stream": ("EncodedPacket", "Encoder"),
+    "encoder.writer": ("EncodeReport", "StreamWriter"),
     "parallel": ("Workers", "open_workers"),
     "video.format": ("VideoFormat",),
     "video.frame": ("Frame",),
@@ -39,10 +50,10 @@ _EXPORTS = {
 }
 
 __all__ = [
-    "DecodeReport", "Decoder", "EncodeReport", "EncodedPacket", "Encoder", "EncoderSettings", "Frame", "InputError",
-    "LfpError", "MismatchError", "ModelError", "OutputError", "OutputOptions", "SettingsError", "StreamError",
-    "StreamInfo", "StreamReader", "StreamWriter", "Verification", "VideoFormat", "WorkerError", "Workers",
-    "create_stream", "create_video", "decode", "encode", "info", "open_video", "open_workers", "verify",
+    "DamagedInputError", "DecodeReport", "Decoder", "EncodeReport", "EncodedPacket", "Encoder", "EncoderSettings",
+    "Frame", "InputError", "LfpError", "MismatchError", "ModelError", "OutputError", "OutputOptions", "SettingsError",
+    "StreamError", "StreamInfo", "StreamReader", "StreamWriter", "Verification", "VideoFormat", "WorkerError",
+    "Workers", "create_stream", "create_video", "decode", "encode", "info", "open_video", "open_workers", "verify",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

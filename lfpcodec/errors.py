@@ -1,5 +1,8 @@
 """The errors that a user can cause. Each message is one line that names the cause."""
 
+import operator
+from typing import Any
+
 
 class LfpError(Exception):
     """The base of every error that lfpcodec raises on purpose."""
@@ -31,3 +34,28 @@ class ModelError(LfpError):
 
 class WorkerError(LfpError):
     """A worker process or a cluster has failed, or can't be reached."""
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """Checks an option, which may be one of numpy's integers."""
+    try:
+        number = operator.index(None if isinstance(value, bool) else value)  # type: ignore[arg-type]
+    except TypeError:
+        raise SettingsError(f"{name} must be a whole number, not {value!r}") from None
+    if number < low or (high is not None and number > high):
+        allowed = f"at least {low}" if high is None else f"from {low} to {high}"
+        raise SettingsError(f"{name} must be {allowed}, not {number}")
+    return number
+
+
+def switch(name: str, value: Any) -> bool:
+    """Checks an option that is on or off. Text is refused, since "no" would count as true."""
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise SettingsError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_kind(name: str, value: object, kind: Any, what: str) -> None:
+    """Checks an argument's type. `what` describes `kind`."""
+    if not isinstance(value, kind):
+        raise SettingsError(f"{name} must be {what}, not {type(value).__name__}")

@@ -5,17 +5,21 @@ from __future__ import annotations
 import io
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakSet
 
-from lfpcodec.errors import InputError, LfpError, OutputError
+from lfpcodec.errors import InputError, LfpError, OutputError, SettingsError
 
 PathOrFile = str | os.PathLike[str] | IO[bytes]
 
 CHUNK = 1 << 24
+_PIPE_BYTES = 1 << 17
+"""What a pipe and its buffer usually hold at most."""
 
 _unfinished: set[Path] = set()
 
@@ -42,10 +46,16 @@ def os_errors_as(kind: type[LfpError], action: str) -> Iterator[None]:
         raise kind(f"can't {action}: {error.strerror or error}") from error
 
 
+def _check_binary(file: object, method: str) -> None:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise SettingsError(f"a path or a binary file is needed to {method}, not {type(file).__name__}")
+
+
 @contextmanager
 def open_input(source: PathOrFile) -> Iterator[IO[bytes]]:
     """Opens a path for reading. A file object is passed through, and left open."""
     if not isinstance(source, str | os.PathLike):
+        _check_binary(source, "read")
         yield source
         return
     with os_errors_as(InputError, f"read {name_of(source)}"):
@@ -63,21 +73,81 @@ def read_up_to(file: IO[bytes], size: int) -> bytearray:
     return data
 
 
+def is_live(source: PathOrFile) -> bool:
+    """Whether what is read from it is gone, as from a pipe or a camera."""
+    if not isinstance(source, str | os.PathLike) and not source.seekable():
+        return True
+    status = _status(source)
+    return status is not None and stat.S_IFMT(status.st_mode) in (stat.S_IFIFO, stat.S_IFCHR, stat.S_IFSOCK)
+
+
 class _Replayed(io.RawIOBase):
     """A pipe with the bytes that were read from it put back."""
 
     def __init__(self, start: bytes, pipe: IO[bytes]) -> None:
-        self.name = name_of(pipe)
+        self.name, self.pipe, self.identity = name_of(pipe), pipe, _identity(pipe)
+        self.allowance: int | None = None
+        """How much more may be read, once `end_pipe` has been called."""
         self._start = io.BytesIO(start)
         self._read = getattr(pipe, "read1", pipe.read)  # waiting for a full buffer would delay live video
+        _pipes.add(self)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._start.read(len(buffer)) or self._read(len(buffer))
+        data = self._start.read(len(buffer))
+        if not data and self.allowance != 0:
+            data = self._read(len(buffer)) or b""
+            if self.allowance:
+                self.allowance = max(self.allowance - len(data), 0) if data else 0
         buffer[: len(data)] = data
         return len(data)
+
+
+_pipes: WeakSet[_Replayed] = WeakSet()
+
+
+@contextmanager
+def end_pipe(source: PathOrFile) -> Iterator[bool]:
+    """Makes a pipe that `peek` has seen end after the bytes that have arrived. Gives whether it could.
+
+    A signal's handler may enter this while a read waits, and that read then returns.
+    """
+    with ExitStack() as stack:
+        ended, identity = False, _identity(source)
+        for each in list(_pipes):
+            with suppress(OSError, ValueError, AttributeError):  # it is closed, or on Windows
+                if identity and each.identity == identity and os.get_blocking(descriptor := each.pipe.fileno()):
+                    stack.callback(os.set_blocking, descriptor, True)
+                    os.set_blocking(descriptor, False)
+                    each.allowance, ended = _PIPE_BYTES, True
+        yield ended
+
+
+class View(io.RawIOBase):
+    """A seekable file with a position of its own, so that several readers can take turns."""
+
+    def __init__(self, file: IO[bytes], position: int) -> None:
+        self.name, self._file, self._position = name_of(file), file, position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(self._position)
+        self._file.seek(offset, whence)
+        self._position = self._file.tell()
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        self._file.seek(self._position)
+        data = self._file.read(size)
+        self._position += len(data)
+        return data
 
 
 def peek(file: IO[bytes], size: int) -> tuple[bytes, IO[bytes]]:
@@ -99,12 +169,16 @@ def bytes_left(file: IO[bytes]) -> int | None:
     return end - position
 
 
-def _identity(target: PathOrFile) -> tuple[int, int] | None:
+def _status(target: PathOrFile) -> os.stat_result | None:
     try:
-        status = Path(target).stat() if isinstance(target, str | os.PathLike) else os.fstat(target.fileno())
+        return Path(target).stat() if isinstance(target, str | os.PathLike) else os.fstat(target.fileno())
     except (OSError, AttributeError):
         return None
-    return status.st_dev, status.st_ino
+
+
+def _identity(target: PathOrFile) -> tuple[int, int] | None:
+    status = _status(target)
+    return (status.st_dev, status.st_ino) if status else None
 
 
 def check_replaceable(paths: Iterable[Path], overwrite: bool, inputs: Iterable[PathOrFile]) -> None:
@@ -162,40 +236,57 @@ def _remove(temporary: Path) -> None:
         temporary.unlink()
 
 
+class _OutputFile(io.FileIO):
+    """Names the output when a write to it fails."""
+
+    def __init__(self, path: Path, mode: str, destination: PathOrFile) -> None:
+        super().__init__(str(path), mode)
+        self._destination = destination
+
+    def write(self, data: Any) -> int:
+        with writing(self._destination):
+            return super().write(data)
+
+
 @contextmanager
 def create_output(
     destination: PathOrFile, overwrite: bool = False, inputs: Iterable[PathOrFile] = ()
 ) -> Iterator[IO[bytes]]:
-    """Opens an output, which takes its name only if the block succeeds.
+    """Opens an output, which takes its name only if the block succeeds. The block's own errors pass unchanged.
 
-    File objects, pipes and devices are written directly. Wrap writes in `writing` to name this output in errors.
+    File objects, pipes and devices are written directly. Wrap writes in `writing` to name a file object in errors.
     """
-    with writing(destination), ExitStack() as stack:
-        if not isinstance(destination, str | os.PathLike):
-            yield destination
+    if not isinstance(destination, str | os.PathLike):
+        _check_binary(destination, "write")
+        yield destination
+        with writing(destination):
             destination.flush()
-            return
-        if os.fspath(destination).endswith(("/", os.sep)):
-            raise OutputError(f"{destination} is a folder, so give the name of a file in it")
-        path = Path(destination)
-        check_replaceable([path], overwrite, inputs)
-        if path.exists() and not path.is_file():
-            yield stack.enter_context(path.open("wb"))
-            return
-        path = Path(os.path.realpath(path))
-        temporary = stack.enter_context(temporary_beside(path))
-        file = temporary.open("xb")
+        return
+    if os.fspath(destination).endswith(("/", os.sep)):
+        raise OutputError(f"{destination} is a folder, so give the name of a file in it")
+    with ExitStack() as stack:
+        with writing(destination):
+            path, temporary = Path(destination), None
+            check_replaceable([path], overwrite, inputs)
+            if path.is_file() or not path.exists():
+                path = Path(os.path.realpath(path))
+                temporary = stack.enter_context(temporary_beside(path))
+            file = io.BufferedWriter(_OutputFile(temporary or path, "x" if temporary else "w", destination))
         try:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            with writing(destination):
+                file.flush()
+                if temporary:
+                    os.fsync(file.fileno())
         finally:
-            with suppress(OSError):  # closing retries a write that has already failed
+            with suppress(OSError, OutputError):  # closing retries a write that has already failed
                 file.close()
-        check_replaceable([path], overwrite, ())
-        if path.exists():
-            shutil.copymode(path, temporary)
-        temporary.replace(path)
+        if temporary:
+            with writing(destination):
+                check_replaceable([path], overwrite, ())
+                if path.exists():
+                    shutil.copymode(path, temporary)
+                temporary.replace(path)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """An imageio v3 plugin for `.lfp` files. imageio doesn't look for plugins, so import this module to register it."""
 
 import io
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sized
 from contextlib import ExitStack
 from fractions import Fraction
 from types import EllipsisType
@@ -14,6 +15,8 @@ from imageio.core.v3_plugin_api import ImageProperties, PluginV3
 from numpy.typing import NDArray
 
 import lfpcodec
+from lfpcodec.bitstream.index import MAX_FRAMES
+from lfpcodec.errors import whole_number
 from lfpcodec.video.format import parse_rate
 from lfpcodec.video.readers.inputs import STREAM_MAGIC
 
@@ -34,7 +37,7 @@ class LfpPlugin(PluginV3):
                 raise InitializationError(f"lfpcodec writes {EXTENSION} files")
             return
         self._file: IO[bytes] = request.get_file()
-        self._origin = self._file.tell() if self._file.seekable() else 0
+        self._origin, self._begun = self._file.tell() if self._file.seekable() else 0, False
         if request.extension != EXTENSION and request.firstbytes[: len(STREAM_MAGIC)] != STREAM_MAGIC:
             raise InitializationError("this isn't an lfpcodec stream")
 
@@ -42,11 +45,13 @@ class LfpPlugin(PluginV3):
         """One frame, or by default all as [frames, ...]. `options` go to `StreamReader`."""
         if index is ... or index is None:
             return np.stack(list(self.iter(**options)))
-        start = index + self._info().frames if index < 0 else index
-        try:
-            return next(self.iter(start=start, frames=1, **options))
-        except lfpcodec.SettingsError as error:
-            raise IndexError(str(error)) from None
+        start = whole_number("index", index, -MAX_FRAMES)
+        if start < 0 or self._file.seekable():
+            frames = self._info().frames
+            if not -frames <= start < frames:
+                raise IndexError(f"there is no frame {start}: the stream has frames 0 to {frames - 1}")
+            start %= frames
+        return next(self.iter(start=start, frames=1, **options))
 
     def iter(self, **options: Any) -> Iterator[NDArray[Any]]:
         with lfpcodec.StreamReader(self._rewound(), **options) as reader:
@@ -67,6 +72,7 @@ class LfpPlugin(PluginV3):
         """
         if is_batch is None:
             is_batch = not isinstance(ndimage, np.ndarray) or ndimage.ndim == 4 or ndimage.shape[2:] > (4,)
+        whole = self._writer is None and isinstance(ndimage, Sized)
         try:
             for image in ndimage if is_batch else [ndimage]:
                 self._writer = self._writer or self._start(np.asarray(image), fps, threads, settings)
@@ -74,6 +80,8 @@ class LfpPlugin(PluginV3):
             if self._writer is None:
                 raise lfpcodec.InputError("the video has no frames")
         except BaseException as error:
+            if whole and self._writer:  # the caller still has every frame, and any earlier file is worth more
+                self._writer._recording.live = False
             self.__exit__(type(error), error, error.__traceback__)
             raise
         if self.request._uri_type != URI_BYTES:
@@ -86,7 +94,7 @@ class LfpPlugin(PluginV3):
         geometry = stream.header.video.geometry
         shape = (geometry.height, geometry.width, len(geometry.shapes))[: 3 if len(geometry.shapes) > 1 else 2]
         dtype = np.dtype(np.uint8 if geometry.bit_depth == 8 else np.uint16)
-        if isinstance(index, int):
+        if index is not ... and index is not None:
             return ImageProperties(shape, dtype)
         return ImageProperties((stream.frames, *shape), dtype, n_images=stream.frames, is_batch=True)
 
@@ -102,7 +110,7 @@ class LfpPlugin(PluginV3):
             self.request.finish()
 
     def __exit__(self, *failure: Any) -> None:
-        """A failed block leaves no file."""
+        """A failed block keeps the frames that it wrote."""
         try:
             self._resources.__exit__(*failure)
         finally:
@@ -117,11 +125,16 @@ class LfpPlugin(PluginV3):
         destination = request.filename if request._uri_type == URI_FILENAME else request.get_file()
         video, chosen = format_of(image, parse_rate(fps)), lfpcodec.EncoderSettings(**settings)
         stream = lfpcodec.create_stream(destination, video, chosen, threads=threads, overwrite=True)
+        for note in chosen.notes(video):  # imageio has no report to put them in
+            warnings.warn(note, stacklevel=4)
         return self._resources.enter_context(stream)
 
     def _rewound(self) -> IO[bytes]:
         if self._file.seekable():
             self._file.seek(self._origin)
+        elif self._begun:
+            raise lfpcodec.SettingsError("the stream is a pipe, and can be read only once; save it to a file first")
+        self._begun = True
         return self._file
 
     def _info(self) -> "lfpcodec.StreamInfo":

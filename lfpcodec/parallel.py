@@ -8,6 +8,7 @@ import os
 import pickle
 import shutil
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from lfpcodec.errors import OutputError, SettingsError, WorkerError
+from lfpcodec.errors import OutputError, SettingsError, WorkerError, check_kind, whole_number
 from lfpcodec.files import os_errors_as, private_folder
 
 Task = TypeVar("Task")
@@ -29,7 +30,12 @@ MAX_COUNT = 256
 CONNECT_SECONDS = 10
 COMPILING = "Compiling for this machine. Later runs start at once."
 
+STOP_SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name))
+"""Ctrl-C and the polite kills."""
+
 _USUAL_AT_MOST = 8
+_MOST_ON_WINDOWS = 61
+"""A process pool there can wait for no more."""
 _IN_FLIGHT_PER_WORKER = 2
 
 
@@ -43,14 +49,14 @@ def usual_count() -> int:
 
 
 def check_count(name: str, count: int | None) -> None:
-    if count is not None and not 1 <= count <= MAX_COUNT:
-        raise SettingsError(f"{name} must be from 1 to {MAX_COUNT}, not {count}")
+    if count is not None:
+        whole_number(name, count, 1, MAX_COUNT)
 
 
 def thread_count(threads: int | None) -> int:
     """The number that was asked for, or the usual one."""
     check_count("threads", threads)
-    return threads or usual_count()
+    return int(threads or usual_count())
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,13 @@ class Courier:
             return list(items)
         path, count = self.folder / os.urandom(8).hex(), 0
         action = f"keep frames in {self.folder.parent} (set TMPDIR to use another folder)"
-        with os_errors_as(OutputError, action), path.open("xb") as file:
-            for item in items:
+        with os_errors_as(OutputError, action):
+            path.touch(exist_ok=False)
+        for item in items:  # whose own errors are no fault of the folder
+            with os_errors_as(OutputError, action), path.open("r+b") as file:
+                file.seek(0, os.SEEK_END)
                 pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
-                count += 1
+            count += 1
         return _Parcel(path, count)
 
 
@@ -146,7 +155,8 @@ def open_workers(jobs: int = 1, cluster: str | None = None, notify: Notify | Non
 
     `notify`, which must be picklable, is told why nothing seems to happen yet.
     """
-    check_count("jobs", jobs)
+    jobs = whole_number("jobs", jobs, 1, MAX_COUNT)
+    check_kind("cluster", cluster, str | None, "an address")
     if cluster is not None and jobs > 1:
         raise SettingsError("a cluster has its own workers, so drop either jobs or cluster")
     with ExitStack() as stack:
@@ -160,6 +170,7 @@ def _start_processes(jobs: int, notify: Notify | None, stack: ExitStack) -> Work
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
+    jobs = min(jobs, _MOST_ON_WINDOWS) if sys.platform == "win32" else jobs
     folder = stack.enter_context(private_folder())
     context = get_context("spawn")  # a fork would lack the threads of onnxruntime's pools
     lifeline, held = context.Pipe(duplex=False)
@@ -178,10 +189,10 @@ def _start_processes(jobs: int, notify: Notify | None, stack: ExitStack) -> Work
 
 @contextmanager
 def _deaf_to_interrupts() -> Iterator[None]:
-    """Processes started meanwhile inherit the mask, so that Ctrl-C reaches only their parent."""
+    """Processes started meanwhile inherit the mask, so that a signal to the group leaves their parent to finish."""
     with ExitStack() as stack:
         if hasattr(signal, "pthread_sigmask"):
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
 
@@ -194,6 +205,7 @@ def _prepare_process(lifeline: Any, folder: Path, first: Any, notify: Notify | N
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no masks
     threading.Thread(target=end_with_parent, daemon=True).start()
     if notify:
         from lfpcodec.kernels.jit import compiling_notice

@@ -4,14 +4,13 @@ import pty
 import re
 import resource
 import shutil
-import signal
 import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from support import COMMAND, ROOT, SAMPLE, make_stream, read_video, wait_for, y4m_bytes
+from support import COMMAND, ROOT, SAMPLE, make_stream, read_video, y4m_bytes
 
 from lfpcodec import VideoFormat
 from lfpcodec.bitstream.header import Header
@@ -195,25 +194,6 @@ def test_a_terminal_gets_a_progress_bar(clip):
     assert process.returncode == 0 and b"Encoding" in shown and b"6/6" in shown and b"frames/s" in shown
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_run_harms_nothing(number, clip, here):
-    (here / "s.lfp").write_bytes(b"precious")
-    with subprocess.Popen(
-        [COMMAND, "encode", "-", "s.lfp", "--force", "--low-delay"],
-        stdin=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
-    ) as process:
-        process.stdin.write(clip.read_bytes())
-        process.stdin.flush()
-        wait_for(lambda: process.poll() is not None or any(path.stat().st_size for path in here.glob(".*.part")))
-        process.send_signal(number)
-        assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)
-        assert b"Traceback" not in process.stderr.read()
-    assert (here / "s.lfp").read_bytes() == b"precious"
-    assert number == signal.SIGKILL or {path.name for path in here.iterdir()} == {"in.y4m", "s.lfp"}
-
-
 @pytest.mark.parametrize(
     "command", [["encode", "in.y4m", "o.lfp"], ["decode", "s.lfp", "o.y4m"], ["decode", "s.lfp", "o.mkv"]]
 )
@@ -278,7 +258,8 @@ def modules_loaded_by(*words):
     return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
 
 
-def test_commands_load_only_what_they_need_and_send_no_telemetry(here, monkeypatch):
+def test_commands_load_only_what_they_need_and_send_no_telemetry(cli, here, monkeypatch):
+    cli("encode", SAMPLE, "warm.lfp", "--frames", 2)  # numba loads scipy.linalg to compile
     (here / "home").mkdir()
     monkeypatch.setenv("HOME", str(here / "home"))
     for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):

@@ -26,6 +26,7 @@ from lfpcodec.predictors.network import NetworkPredictor
 from lfpcodec.predictors.prediction import WARM_UP_FRAMES, predict_frames
 from lfpcodec.predictors.registry import load_predictor, model_files
 from lfpcodec.video.frame import as_frame
+from lfpcodec.video.geometry import MAX_SIDE
 from lfpcodec.video.pixel_formats import FULL
 from lfpcodec.video.samples import Samples
 from lfpcodec.video.writers.images import png_bytes
@@ -40,12 +41,15 @@ def measure_stream(clip: Clip, settings: EncoderSettings, threads: int, device: 
     log = _FrameLog(clip)
     with tempfile.TemporaryFile() as file:
         started = time.perf_counter()
-        with create_stream(file, clip.video, settings, threads=threads, device=device, on_packet=log.add) as writer:
+        with create_stream(
+            file, clip.video, settings, threads=threads, device=device, on_packet=log.add, live=False
+        ) as writer:
             for frame in clip.read():
                 writer.write(frame)
         figures = {"bytes": file.tell(), "encode_seconds": time.perf_counter() - started}
         file.seek(0)
-        with StreamReader(file, models=model_files(settings.predictor), threads=threads, device=device) as reader:
+        models = model_files(settings.predictor)
+        with StreamReader(file, models=models, threads=threads, device=device, max_pixels=MAX_SIDE**2) as reader:
             pairs = zip(clip.read(), timed(reader, figures, "decode_seconds"), strict=True)
             quality = measure_quality(clip.video.geometry, ((source.planes, copy.planes) for source, copy in pairs))
     return Measurement(

@@ -49,7 +49,10 @@ def read_index(fields: FieldReader, length: int) -> Index:
     frames, key_frames = body.varint(MAX_FRAMES, "the frame count"), [(0, 0)]
     for _ in range(body.varint()):
         index, position = key_frames[-1]
-        key_frames.append((index + body.varint(), position + body.varint()))
+        step, distance = body.varint(), body.varint()
+        if not (step and distance):
+            raise StreamError("the index repeats a key frame")
+        key_frames.append((index + step, position + distance))
     if key_frames[-1][0] >= frames:
         raise StreamError("the index lists more key frames than frames")
     return Index(frames, tuple(key_frames), body.rest())

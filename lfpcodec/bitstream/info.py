@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections import deque
+import math
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,8 +12,11 @@ from pathlib import Path
 import safetensors
 
 from lfpcodec.bitstream.header import Header
+from lfpcodec.bitstream.packets import Packet
 from lfpcodec.bitstream.reader import PacketReader
+from lfpcodec.errors import StreamError
 from lfpcodec.files import PathOrFile, bytes_left, name_of, open_input
+from lfpcodec.video.format import VideoFormat
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,9 @@ class StreamInfo:
     key_frames: tuple[int, ...]
     size: int
     """In bytes."""
+    seconds: float
+    """From the first frame's timestamp to the end of the last frame."""
     embedded_model: bytes | None = field(default=None, repr=False)
-
-    @property
-    def seconds(self) -> float:
-        """The length at the nominal rate."""
-        return float(self.frames / self.header.video.nominal_rate)
 
     @property
     def predictor_parameters(self) -> int | None:
@@ -50,9 +51,26 @@ def info(source: PathOrFile) -> StreamInfo:
     with open_input(source) as file:
         size = bytes_left(file)
         reader = PacketReader(file, name_of(source))
+        video, seconds = reader.header.video, None
         if reader.index is None:
-            deque(reader.packets(), maxlen=0)
+            seconds = _length(video, reader.packets())
+        elif video.time_base:
+            with suppress(StreamError, OverflowError, OSError):  # damage leaves the nominal rate to go by
+                seconds = _length(video, reader.skim_ends())
     index = reader.index
     assert index is not None
     key_frames = tuple(key for key, _ in index.key_frames)
-    return StreamInfo(reader.header, index.frames, key_frames, size or reader.bytes_read, reader.embedded_model)
+    seconds = seconds or float(index.frames / video.nominal_rate)
+    size = size or reader.bytes_read
+    return StreamInfo(reader.header, index.frames, key_frames, size, seconds, reader.embedded_model)
+
+
+def _length(video: VideoFormat, packets: Iterable[Packet]) -> float | None:
+    """The seconds that the packets span, if they have timestamps."""
+    start, end = math.inf, -math.inf
+    for packet in packets:
+        if video.time_base and packet.pts is not None:
+            time = packet.pts * video.time_base
+            duration = packet.duration * video.time_base if packet.duration else 1 / video.nominal_rate
+            start, end = min(start, float(time)), max(end, float(time + duration))
+    return end - start if end > start else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zlib
 from binascii import crc_hqx
 from dataclasses import dataclass, replace
@@ -137,12 +138,12 @@ class Packer(_Context):
 class Unpacker(_Context):
     """Reads and checks packets, and finally the index. After an error it is spent.
 
-    With `joining`, it may begin at any key frame.
+    With `joining`, it may begin at any key frame. With `skimming`, it seeks past payloads, and can't check packets.
     """
 
-    def __init__(self, header: Header, joining: bool = False) -> None:
+    def __init__(self, header: Header, joining: bool = False, skimming: bool = False) -> None:
         super().__init__(header)
-        self._joining = joining
+        self._joining, self._skimming = joining, skimming
 
     def read(self, file: IO[bytes]) -> Packet | Index:
         fields = FieldReader(file)
@@ -160,9 +161,12 @@ class Unpacker(_Context):
             timing = (timing[0] + fields.signed(), timing[1] + fields.signed())
         if flags & _PARAMETERS:
             parameters = fields.blob(MAX_LINE, "a FRAME line")
-        payload, bits = fields.take(length), 8 * self._checksum_bytes(key)
+        skipped = length if self._skimming else 0
+        if skipped:
+            file.seek(skipped, os.SEEK_CUR)
+        payload, bits = fields.take(length - skipped), 8 * self._checksum_bytes(key)
         checksum = (zlib.crc32(fields.consumed) ^ fields.integer(bits // 8)) % (1 << bits)
-        if crc_hqx(fields.consumed, (index if key else self._count) & 0xFFFF) != fields.integer(2):
+        if crc_hqx(fields.consumed, (index if key else self._count) & 0xFFFF) != fields.integer(2) and not skipped:
             raise StreamError("a packet's checksum is wrong")
 
         pts, duration = self._video.regular_timestamp(index) + timing[0], timing[1]
@@ -174,7 +178,7 @@ class Unpacker(_Context):
         if self._video.time_base:
             packet = replace(packet, pts=pts, duration=duration)
         self._timing, self._parameters = timing, parameters
-        self._advance(packet, len(fields.consumed))
+        self._advance(packet, len(fields.consumed) + skipped)
         return packet
 
     def _checked(self, index: Index) -> Index:

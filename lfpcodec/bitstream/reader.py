@@ -82,6 +82,18 @@ class PacketReader:
                 raise damage_error(self.name, key, StreamError("no intact key frame is where the index says"))
             self._jump(self._first_packet + distance, key)
 
+    def skim_ends(self) -> Iterator[Packet]:
+        """The first packet and the last segment's, unchecked and without payloads. It needs the index."""
+        assert self.index
+        key, distance = self.index.key_frames[-1]
+        for position, most in ((0, 1), (distance, self.index.frames - key + 1)):
+            self._file.seek(self._first_packet + position)
+            unpacker = Unpacker(self.header, joining=True, skimming=True)
+            for _ in range(most):
+                if not isinstance(record := unpacker.read(self._file), Packet):
+                    return
+                yield record
+
     def resynchronise(self, earliest: int) -> bool:
         """Goes from the last packet read to the next intact key frame from `earliest` on, if there is one."""
         position = self._position

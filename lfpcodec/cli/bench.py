@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from lfpcodec.cli import options
 from lfpcodec.cli.console import printable, say, stopping_cleanly
-from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.encoder.settings import DEFAULT_QP, EncoderSettings
 from lfpcodec.eval.settings import BENCH_MODES, BenchSettings
 
 
@@ -22,7 +22,7 @@ def bench(
         list[str] | None, Option(metavar="LIST", help="Those to time alone; by default, all.")
     ] = None,
     predictor: Annotated[str, Option(metavar="NAME", help="The one that the modes use.")] = EncoderSettings.predictor,
-    qp: Annotated[int, Option(metavar="0..51", help="The quantiser of the lossy modes.")] = EncoderSettings.qp,
+    qp: Annotated[int, Option(metavar="0..51", help="The quantiser of the lossy modes.")] = DEFAULT_QP,
     frames: Annotated[int, Option(metavar="N", help="Stop after N frames.")] = 60,
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 
 from lfpcodec.files import discard_unfinished
+from lfpcodec.parallel import COMPILING, STOP_SIGNALS
 
 INCOMPLETE = 3
 """The exit status when a command did its work, and found that something is lost or left out."""
@@ -20,6 +21,11 @@ def printable(text: str) -> str:
 def say(text: str) -> None:
     """Prints one line on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def explain(error: BaseException, cause: str | None = None) -> str:
+    """An error and its notes, as one line."""
+    return "; ".join([cause or str(error), *getattr(error, "__notes__", ())])
 
 
 def summary(frames: int, size: int, seconds: float | None, speed: float, *quality: str) -> str:
@@ -36,7 +42,6 @@ def count(number: int, noun: str) -> str:
 def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Gives a function to call after each frame. Shows a bar on a terminal, and a notice if kernels are compiled."""
     from lfpcodec.kernels.jit import compiling_notice
-    from lfpcodec.parallel import COMPILING
 
     with compiling_notice(lambda: say(COMPILING)):
         if not sys.stderr.isatty():
@@ -68,8 +73,31 @@ def stopping_cleanly(advice: Callable[[], str] = str) -> Iterator[None]:
                 os.write(2, f"Interrupted; {text}\n".encode())
         os._exit(128 + number)
 
+    with _handling_signals(stop):
+        yield
+
+
+@contextmanager
+def finishing_first() -> Iterator[None]:
+    """Makes those signals raise an exception, which the encoder holds back until a live recording is finished."""
+    told = False
+
+    def stop(number: int, _: FrameType | None) -> None:
+        nonlocal told
+        with suppress(OSError):
+            if os.isatty(2) and not told:
+                os.write(2, b"\nFinishing the recording. Another Ctrl-C stops at once.\n")
+        told = True
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    with _handling_signals(stop):
+        yield
+
+
+@contextmanager
+def _handling_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     with ExitStack() as stack:
-        for number in (getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        for number in STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                stack.callback(signal.signal, number, signal.signal(number, stop))
+                stack.callback(signal.signal, number, signal.signal(number, handler))
         yield

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import lfpcodec
+from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.cli import options
 from lfpcodec.cli.console import INCOMPLETE, progress, say, stopping_cleanly, summary
 from lfpcodec.errors import SettingsError
@@ -24,6 +25,7 @@ def decode(
     pix_fmt: Annotated[str | None, Option(metavar="NAME", help="Convert to this pixel format.")] = None,
     codec: Annotated[str | None, Option(metavar="NAME", help="An FFmpeg encoder, instead of a lossless one.")] = None,
     codec_option: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="An option for --codec.")] = None,
+    max_pixels: options.MaxPixels = MAX_PIXELS,
     threads: options.Threads = None,
     device: options.DeviceChoice = "cpu",
     jobs: options.Jobs = 1,
@@ -46,6 +48,7 @@ def decode(
             threads=threads,
             device=device,
             workers=workers,
+            max_pixels=max_pixels,
         ) as reader,
         progress("Decoding", reader.frame_count) as advance,
     ):

@@ -1,15 +1,16 @@
 """`lfpcodec encode`."""
 
+import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import lfpcodec
 from lfpcodec.cli import options
-from lfpcodec.cli.console import count, progress, say, stopping_cleanly, summary
+from lfpcodec.cli.console import INCOMPLETE, count, explain, finishing_first, progress, say, stopping_cleanly, summary
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import OutputError, WorkerError
 from lfpcodec.files import PathOrFile, path_of
@@ -46,6 +47,7 @@ def encode(
     jobs: options.Jobs = 1,
     cluster: options.Cluster = None,
     resume: Annotated[bool, Option("--resume", help="Go on from where an interrupted run got to.")] = False,
+    salvage: Annotated[bool, Option("--salvage", help="Keep the whole frames of a damaged source.")] = False,
     force: options.Force = False,
 ) -> None:
     """Code a video as a stream."""
@@ -53,7 +55,7 @@ def encode(
     options.check_qp_or_bitrate(qp, bitrate)
     settings = EncoderSettings(
         predictor=predictor,
-        qp=EncoderSettings.qp if qp is None else qp,
+        qp=qp,
         bitrate=options.parse_bitrate(bitrate),
         lossless=lossless,
         max_error=max_error,
@@ -66,16 +68,26 @@ def encode(
         allow_non_portable=allow_non_portable,
     )
     output, shown = options.output_named(destination), None if recon is None else options.output_named(recon)
-    with (
-        _offering_to_resume(output, resume),
-        lfpcodec.open_video(
-            options.input_named(source), size=options.parse_size(size), pix_fmt=pix_fmt, fps=fps
-        ) as reader,
-        lfpcodec.open_workers(jobs, cluster, say) as workers,
-        progress("Encoding", min(filter(None, (reader.frame_count, frames)), default=None)) as advance,
-    ):
+    with ExitStack() as stack:
+        stack.enter_context(_offering_to_resume(output, resume))
+        from lfpcodec.encoder.files import advising_salvage, cannot_be_read_again
         from lfpcodec.eval.metrics.psnr import PsnrMeter
 
+        with advising_salvage():
+            video = options.input_named(source)
+            reader = lfpcodec.open_video(
+                video, size=options.parse_size(size), pix_fmt=pix_fmt, fps=fps, salvage=salvage
+            )
+        stack.enter_context(reader)
+        workers = stack.enter_context(lfpcodec.open_workers(jobs, cluster, say))
+        early_notes = () if reader.inexact else settings.notes(reader.video)
+        for note in early_notes:
+            say(note)
+        advance = stack.enter_context(
+            progress("Encoding", min(filter(None, (reader.frame_count, frames)), default=None))
+        )
+        if cannot_be_read_again(reader):
+            stack.enter_context(finishing_first())
         meter, first = PsnrMeter(reader.geometry), True
 
         def measure(packet: "lfpcodec.EncodedPacket") -> None:
@@ -97,6 +109,9 @@ def encode(
             overwrite=force,
             on_packet=measure,
         )
+    for note in report.notes:
+        if note not in early_notes:
+            say(note)
     if report.left_out:
         say(f"The stream holds video only. Left out: {', '.join(report.left_out)}.")
     if report.embedded:
@@ -106,9 +121,14 @@ def encode(
         say(f"Resumed at frame {report.resumed}. PSNR and speed are of the {count(new, 'frame')} from there on.")
     elif resume:
         say("There was nothing to resume, so all of it was coded.")
-    lossless = settings.parameters.max_error == 0
+    lossless = settings.for_video(report.video).parameters.max_error == 0
     quality = ["lossless"] if lossless else [_quality(meter, reader.geometry)] if new else []
     say(summary(report.frames, report.size, report.seconds, new / (time.perf_counter() - started), *quality))
+    if report.damage:
+        for message in report.damage:
+            say(message)
+        say(f"The source is damaged, so the stream holds only its {count(report.frames, 'whole frame')}.")
+        raise Exit(INCOMPLETE)
 
 
 @contextmanager
@@ -117,7 +137,7 @@ def _offering_to_resume(output: PathOrFile, resuming: bool) -> Iterator[None]:
 
     def advice() -> str:
         frames = Interrupted(path).frames if (path := path_of(output)) else 0
-        return f"the same command with --resume goes on from frame {frames}" if frames else ""
+        return f"given the same input, --resume goes on from frame {frames}" if frames else ""
 
     if not resuming and (text := advice()):
         say(f"Starting afresh, though an earlier run was interrupted: {text}.")
@@ -125,7 +145,12 @@ def _offering_to_resume(output: PathOrFile, resuming: bool) -> Iterator[None]:
         try:
             yield
         except (OutputError, WorkerError) as error:
-            raise type(error)("; ".join(filter(None, (str(error), advice())))) from error
+            if text := advice():
+                error.add_note(text)
+            raise
+        except (KeyboardInterrupt, SystemExit) as error:
+            say("; ".join(filter(None, (explain(error, "Interrupted"), advice()))))
+            raise Exit(int(getattr(error, "code", 128 + signal.SIGINT))) from None
 
 
 def _quality(meter: "PsnrMeter", geometry: Geometry) -> str:

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from lfpcodec.cli import bench, chaos, compare, decode, encode, evaluate, info, predict, train, train_tools, verify
-from lfpcodec.cli.console import say
+from lfpcodec.cli.console import explain, say
 from lfpcodec.errors import LfpError
 
 CLOSED_PIPE = 141
@@ -25,9 +25,9 @@ class _Commands(TyperGroup):
             _abandon_standard_output()
             raise typer.Exit(CLOSED_PIPE) from None
         except (LfpError, OSError) as error:
-            say(f"lfpcodec: {error}")
-        except MemoryError:
-            say("lfpcodec: there isn't enough memory for this video")
+            say(f"lfpcodec: {explain(error)}")
+        except MemoryError as error:
+            say(explain(error, "lfpcodec: there isn't enough memory for this video"))
         try:
             sys.stdout.flush()
         except OSError:

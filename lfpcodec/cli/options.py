@@ -10,7 +10,7 @@ from typing import Annotated, TypeVar
 from typer import Option
 
 from lfpcodec.coding.parameters import Preset
-from lfpcodec.encoder.settings import QP_WITH_BITRATE, EncoderSettings
+from lfpcodec.encoder.settings import DEEPEST_LOSSY, DEFAULT_QP, QP_WITH_BITRATE
 from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile
 from lfpcodec.inference.device import Device
@@ -18,7 +18,11 @@ from lfpcodec.inference.device import Device
 PredictorChoice = Annotated[str, Option(metavar="NAME", help="A predictor, or a model file.")]
 Qp = Annotated[
     int | None,
-    Option(metavar="0..51", help=f"The quantiser, on HEVC's scale: lower is better. By default, {EncoderSettings.qp}."),
+    Option(
+        metavar="0..51",
+        help=f"The quantiser, on HEVC's scale: lower is better. By default {DEFAULT_QP}, "
+        f"or lossless above {DEEPEST_LOSSY} bits.",
+    ),
 ]
 Bitrate = Annotated[str | None, Option(metavar="RATE", help="Aim for a mean rate in kbit/s, such as 500, 500k or 2M.")]
 Lossless = Annotated[bool, Option("--lossless", help="Keep every sample.")]
@@ -31,6 +35,7 @@ AllowNonPortable = Annotated[
     bool, Option("--allow-non-portable", help="Accept a float predictor, whose streams may decode only here.")
 ]
 Frames = Annotated[int | None, Option(metavar="N", help="Stop after N frames.")]
+MaxPixels = Annotated[int, Option(metavar="N", help="Refuse a stream whose frames have more pixels than this.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; by default, one a core, up to 8.")]
 DeviceChoice = Annotated[Device, Option(help="Where to run the networks. It never changes a result.")]
 Jobs = Annotated[int, Option(metavar="N", help="Spread the work over N processes.")]
@@ -88,7 +93,7 @@ def parse_size(text: str | None) -> tuple[int, int] | None:
 
 
 def check_qp_or_bitrate(qp: object, bitrate: object) -> None:
-    """The settings can't tell a QP that was given from the default one."""
+    """The settings let the default QP pass, since `for_video` fills it in."""
     if qp is not None and bitrate is not None:
         raise SettingsError(QP_WITH_BITRATE)
 

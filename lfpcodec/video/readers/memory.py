@@ -33,6 +33,7 @@ class MemoryReader(VideoReader):
         self.video = format_of(first, frame_rate)
         if isinstance(frames, VideoReader):
             self.name, self.files, self.extras, self.inexact = frames.name, frames.files, frames.extras, frames.inexact
+            self.notes, self.damage = frames.notes, frames.damage
         elif source := getattr(first, "format", None):  # a PyAV frame
             from lfpcodec.video.av_frames import is_exact
 
