@@ -111,6 +111,8 @@ class StreamWriter:
             elif self._recording.error and isinstance(error, InputError):
                 raise self._recording.error from None  # which is why the input is empty or short
             raise
+        if self._recording.live and self._temporary:
+            keep_unfinished(Path(self._file.name))  # it has yet to be synced and named
 
     def _tell_of_early_end(self) -> None:
         if error := self._recording.error:

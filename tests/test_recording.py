@@ -41,10 +41,10 @@ def failing(error, frames=FRAMES):
 def signal_while_coding(monkeypatch, *numbers, at=5):
     push, calls = SequenceEncoder.push, count(1)
 
-    def interrupted(self, planes):
+    def interrupted(*arguments):
         for number in numbers if next(calls) == at else ():
             signal.raise_signal(number)
-        yield from push(self, planes)
+        yield from push(*arguments)
 
     monkeypatch.setattr(SequenceEncoder, "push", interrupted)
 
