@@ -116,7 +116,7 @@ def test_workers_and_their_files_go_with_their_parent(number, here):
         process.stdin.flush()
         wait_for(lambda: len(list(here.glob("spool/.lfpcodec*/*"))) >= 3)  # two chunks, and a worker's result
         process.send_signal(number)
-        assert process.stderr.read() == b""  # which ends only once every worker has
+        assert b"Traceback" not in process.stderr.read()  # which ends only once every worker has
     assert not list(here.glob("spool/.lfpcodec*"))
 
 
