@@ -95,7 +95,7 @@ class Packing:
                 yield index, byte, end - 8 * (byte + 1) if self.word == 1 else 8 * byte - start
 
 
-def _shifted(values: NDArray[Any], up: int) -> NDArray[np.uint16]:
+def _shifted(values: NDArray[Any], up: int) -> NDArray[Any]:
     wide = values.astype(np.uint16)
     return wide << up if up >= 0 else wide >> -up
 

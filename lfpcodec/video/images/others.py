@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from lfpcodec.video.images import ffmpeg
 from lfpcodec.video.images.pillow import reading
@@ -41,7 +41,7 @@ def read(name: str, codec: str, data: bytes, bits: int | None = None) -> Still:
 def read_tga(data: bytes) -> Still:
     """FFmpeg takes a file that ends early, so Pillow checks it."""
     still = read("TGA", "targa", data)
-    with reading("picture"), suppress(Image.UnidentifiedImageError):  # some varieties only FFmpeg knows
+    with reading("picture"), suppress(UnidentifiedImageError):  # some varieties only FFmpeg knows
         Image.open(io.BytesIO(data), formats=["TGA"]).load()
     return still
 

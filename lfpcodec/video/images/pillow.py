@@ -37,6 +37,8 @@ def from_pillow(image: Image.Image) -> Still:
 def sketch(path: Path) -> Hashable:
     """Tells images of different pixel formats apart, by their headers alone. None if Pillow can't open it."""
     with suppress(ImageError), reading("header"), Image.open(path, formats=_SKETCHED) as image:
-        layout = [tile.args for tile in image.tile[:1]], getattr(image, "layer", None)
-        return image.format, image.mode, image.has_transparency_data, repr(layout)
+        coding = image.tile[0][3] if image.tile else None
+        if image.format == "TIFF" and isinstance(coding, tuple):
+            coding = coding[0]  # the rest holds offsets
+        return image.format, image.mode, image.has_transparency_data, repr((coding, getattr(image, "layer", None)))
     return None

@@ -75,11 +75,11 @@ def read(data: bytes) -> Still:
 def _is_a_tag(chunk: Chunk) -> bool:
     """Whether it is a bare aspect ratio, or sRGB with the usual rendering intent or the one that decoding writes."""
     if chunk.kind == b"pHYs":
-        return chunk.body[8:] == b"\0"
+        return bytes(chunk.body[8:]) == b"\0"
     return chunk.kind == b"sRGB" and bytes(chunk.body) in (b"\0", b"\1")
 
 
 def _name(chunk: Chunk) -> str:
-    if chunk.kind == b"iTXt" and chunk.body[:18] == b"XML:com.adobe.xmp\0":
+    if chunk.kind == b"iTXt" and bytes(chunk.body[:18]) == b"XML:com.adobe.xmp\0":
         return "XMP"
     return _NAMES.get(chunk.kind, f"a PNG chunk ({chunk.kind.decode()})")

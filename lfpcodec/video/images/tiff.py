@@ -55,6 +55,12 @@ def has_raster(page: Page) -> bool:
     return plain and page.value(Tag.PHOTOMETRIC) != _YCBCR
 
 
+def holds_samples(page: Page) -> bool:
+    """Whether those rows hold just the samples that `read` gives."""
+    direct = page.value(Tag.PHOTOMETRIC) != _PALETTE and page.value(Tag.BITS) >= 8 and page.value(Tag.FILL_ORDER) != 2
+    return direct and has_raster(page) and Tag.DNG_VERSION not in page.tags
+
+
 def raster_of(page: Page) -> Raster:
     bits, channels = page.value(Tag.BITS, 1), page.value(Tag.CHANNELS, 1)
     geometry = geometry_of(page.value(Tag.WIDTH), page.value(Tag.HEIGHT), bits, channels)
@@ -108,7 +114,7 @@ def _from_raster(page: Page) -> Still:
         return data if compression == UNCOMPRESSED else _decompress(data, compression, block)
 
     planes = raster.read_blocks(fetch, differenced)
-    still = Still.of(planes, raster.geometry, raster if compression == UNCOMPRESSED and not reversed_bits else None)
+    still = Still.of(planes, raster.geometry, raster if compression == UNCOMPRESSED and holds_samples(page) else None)
     if colours == _PALETTE:
         return _through_palette(still, page.numbers(Tag.PALETTE), bits)
     if bits < 8:

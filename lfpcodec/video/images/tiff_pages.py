@@ -11,7 +11,7 @@ import numpy as np
 
 from lfpcodec.video.images.still import Damaged, Truncated
 
-LONG, LONG8 = 4, 16
+SHORT, LONG, LONG8 = 3, 4, 16
 
 _SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}
 """The bytes in a value of each type."""

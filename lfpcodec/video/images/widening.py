@@ -60,5 +60,12 @@ def widen(still: Still, geometry: Geometry) -> Samples:
     return (*planes, alpha) if _has_alpha(geometry) else tuple(planes)
 
 
+def narrow(planes: Samples, geometry: Geometry) -> Samples:
+    """Undoes `widen`, for planes of full size. The low byte of a sample times 257 is that sample."""
+    count = len(geometry.subsampling)
+    chosen = (planes[0], planes[-1]) if count == 2 else planes[:count]
+    return tuple(plane.astype(sample_type(geometry.bit_depth), copy=False) for plane in chosen)
+
+
 def _has_alpha(geometry: Geometry) -> bool:
     return len(geometry.subsampling) in (2, 4)
