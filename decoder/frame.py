@@ -41,8 +41,8 @@ class FrameLoop:
     """Codes the frames of one segment, in coding order."""
 
     def __init__(self, toolkit: Toolkit) -> None:
-        self._toolkit = toolkit
-        self._models = start_models(toolkit.models[SYNTAX].tables, toolkit.recorder)
+        self._toolkit, self._limits = toolkit, toolkit.profile.limits
+        self._models = start_models(self._limits, toolkit.models[SYNTAX].tables, toolkit.recorder)
         self._network = toolkit.models[FILTER].executor(toolkit.profile.tools, toolkit.threads)
         self._inter, self._corrections = InterPrediction(toolkit, self._models), Corrections(final=True)
         self._habits = Habits()
@@ -50,7 +50,7 @@ class FrameLoop:
 
     def code(self, coder: RangeCoder, index: int, choices: Choices) -> Decoded:
         """Reads or writes one frame, and reconstructs it."""
-        header = coder.run("headers", partial(code_header, self._habits, index), choices.header())
+        header = coder.run("headers", partial(code_header, self._limits, self._habits, index), choices.header())
         inter = self._inter.code(coder, index, header, choices)
 
         planes: list[Reconstruction] = []
@@ -88,12 +88,13 @@ class FrameLoop:
             in_spacings(inter.errors[number], qp) if inter.errors else np.zeros(tree.shape[1:], np.int32),
             resample(done[0].samples, shape) if done else prediction,
             tree,
+            self._limits,
         )
 
     def _filter(self, plane: Reconstruction) -> Plane:
         candidates = filter_candidates(plane)
         if self._toolkit.recorder:
-            self._toolkit.recorder.add_filtered(int(plane.context.frame[2]), candidates, plane.context.qp)
+            self._toolkit.recorder.add_filtered(plane.context.number, candidates, plane.context.qp)
         return enhance(candidates, weigh(self._network, candidates))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.entropy.quadtree import Fields, Surroundings
+from lfpcodec.coding.entropy.quadtree import Fields, Surroundings, list_leaves
 from lfpcodec.coding.entropy.range_coder import RangeCoder
 from lfpcodec.coding.entropy.symbol_model import SymbolModel
 from lfpcodec.coding.frame_header import FrameHeader, frame_features
@@ -42,7 +42,8 @@ class InterPrediction:
     def __init__(self, toolkit: Toolkit, models: Mapping[str, SymbolModel]) -> None:
         self._toolkit, self._models, self._geometry = toolkit, models, coded_geometry(toolkit.geometry)
         self._predictor = toolkit.predictor.start(self._geometry, toolkit.profile.predictor_form, toolkit.threads)
-        self._references, self._corrections = ReferenceBuffer(), Corrections(final=False)
+        self._limits = toolkit.profile.limits
+        self._references, self._corrections = ReferenceBuffer(self._limits), Corrections(final=False)
         self._trees: dict[int, Fields] = {}
 
     def observe(self, frame: Reference) -> None:
@@ -61,16 +62,17 @@ class InterPrediction:
         if self._toolkit.profile.predictor_only:
             return self._nothing()._replace(picture=predicted, predicted=predicted, kind=kind)
 
-        context = MotionContext(distances, references[distances.argmin() * two_sided].velocity)
+        context = MotionContext(distances, references[distances.argmin() * two_sided].velocity, self._limits)
         chosen = choices.motion(context, references, predicted[0])
         around = Surroundings(
             frame_features(header.qp, kind, len(references), self._toolkit.profile.tools),
             _motion_activity(predicted[0], references, header.qp),
             self._trees.get(kind, np.zeros_like(chosen.tree)),
         )
-        syntax = coder.run("motion", partial(code_motion, self._models, around), chosen)
+        syntax = coder.run("motion", partial(code_motion, self._limits, self._models, around), chosen)
         self._trees[kind], field = syntax.tree, resolve_motion(syntax, context)
-        pictures = compensate_frame(references, predicted, syntax.tree, field, self._geometry)
+        leaves = list_leaves(syntax.tree, self._limits.motion_level)
+        pictures = compensate_frame(references, predicted, syntax.tree, leaves, field, self._geometry)
         history = self._references.history(index, references)[: header.history]
         moved = Compensated(
             *pictures, predicted, references, history, self._geometry, syntax.tree, field, index, header.qp, kind

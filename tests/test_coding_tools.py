@@ -18,6 +18,7 @@ from lfpcodec.coding.inter.interpolation import TAPS
 from lfpcodec.coding.inter.overlap import warp
 from lfpcodec.coding.inter.references import Reference, ReferenceBuffer
 from lfpcodec.coding.layout import from_coded, to_coded
+from lfpcodec.coding.limits import FORMAT_1
 from lfpcodec.coding.picture import GREY, PEAK
 from lfpcodec.coding.profile import SYNTAX
 from lfpcodec.coding.residual.intra import DC, HORIZONTAL, MODES, VERTICAL
@@ -50,7 +51,7 @@ def texture(shape, seed=0, blur=1.5):
 def context_for(prediction, qp=27):
     zeros, tree = np.zeros_like(prediction), Residual.empty(prediction.shape).tree
     frame, expected = frame_features(qp, 1, 0, "medium"), np.zeros(tree.shape[1:], np.int32)
-    return PlaneContext(qp, False, frame, prediction, zeros, zeros, zeros, expected, prediction, tree)
+    return PlaneContext(qp, False, frame, prediction, zeros, zeros, zeros, expected, prediction, tree, FORMAT_1)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -73,9 +74,9 @@ def test_headers_come_back_and_repeats_are_nearly_free():
     headers += [FrameHeader(1, 30, -4)] * 200
     writer, habits = RangeWriter(), Habits()
     for index, header in enumerate(headers):
-        code_header(habits, index, writer, header)
+        code_header(FORMAT_1, habits, index, writer, header)
     reader, habits = RangeReader(payload := writer.finish()), Habits()
-    assert [code_header(habits, index, reader, FrameHeader()) for index in range(len(headers))] == headers
+    assert [code_header(FORMAT_1, habits, index, reader, FrameHeader()) for index in range(len(headers))] == headers
     assert len(payload) < 40
 
 
@@ -98,9 +99,9 @@ def test_symbol_models_learn_an_unfamiliar_source_and_never_diverge(name, batch)
 def test_symbol_tables_of_the_wrong_shape_are_refused():
     tables = shipped_model(SYNTAX).tables
     with pytest.raises(ModelError, match="coded"):
-        start_models(tables | {"coded.dense": tables["coded.dense"][:5]}, None)
+        start_models(FORMAT_1, tables | {"coded.dense": tables["coded.dense"][:5]}, None)
     with pytest.raises(ModelError, match="share"):
-        start_models({name: table for name, table in tables.items() if not name.startswith("share.")}, None)
+        start_models(FORMAT_1, {name: table for name, table in tables.items() if not name.startswith("share.")}, None)
 
 
 @pytest.mark.parametrize("size", [4, 8, 16, 32])
@@ -135,8 +136,10 @@ def test_any_levels_come_back(seed):
     magnitudes = np.minimum(random.pareto(0.6, (32, 64)), 16000).astype(np.int16)
     chosen.levels[:] = magnitudes * random.choice([-1, 1], (32, 64))
     writer, tables = RangeWriter(), shipped_model(SYNTAX).tables
-    code_residual(start_models(tables, None), context, writer, chosen)
-    read = code_residual(start_models(tables, None), context, RangeReader(writer.finish()), Residual.empty((32, 64)))
+    code_residual(start_models(FORMAT_1, tables, None), context, writer, chosen)
+    read = code_residual(
+        start_models(FORMAT_1, tables, None), context, RangeReader(writer.finish()), Residual.empty((32, 64))
+    )
     assert np.array_equal(read.levels, chosen.levels) and np.array_equal(read.tree, chosen.tree)
 
 
@@ -147,7 +150,7 @@ def test_a_residual_is_cheaper_where_it_was_expected():
 
     def bits(upper, lower):
         errors = np.repeat([upper, lower], 128).reshape(16, 16) * frame_spacing(context.qp) ** 2 // 16
-        writer, models = RangeWriter(), start_models(shipped_model(SYNTAX).tables, None)
+        writer, models = RangeWriter(), start_models(FORMAT_1, shipped_model(SYNTAX).tables, None)
         code_residual(models, context._replace(expected=in_spacings(errors, context.qp)), writer, chosen)
         return writer.bits
 
@@ -204,7 +207,7 @@ def test_a_writer_on_a_second_thread_gives_the_same_bytes_and_refuses_what_it_ca
 
 
 def test_history_takes_base_frames_and_recent_frames_by_turns():
-    buffer = ReferenceBuffer()
+    buffer = ReferenceBuffer(FORMAT_1)
     for index in range(28):
         buffer.add(Reference(index, 1 + index % 2 if index % 8 else 0, 27, (), None, None))
     assert [frame.index for frame in buffer.history(28, buffer.select(28, 1))] == [
@@ -261,7 +264,7 @@ def test_fitted_weights_find_a_mixture_and_a_fade():
 
 
 def test_references_are_the_nearest_on_each_side_and_stay_few():
-    buffer, coded = ReferenceBuffer(), [0]
+    buffer, coded = ReferenceBuffer(FORMAT_1), [0]
     buffer.add(Reference(0, 0, 27, (), None, None))
     for first in range(0, 320, 16):
         for index, layer, before, after in coding_order(first, first + 16):

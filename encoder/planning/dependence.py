@@ -19,6 +19,9 @@ LOST, ACTIVE = 1.2, 0.15
 BOTH = 0.5
 """Each reference's share in a cell that averages the two."""
 
+_SHARE, _ENERGY = range(2)
+"""What `_compare` measures."""
+
 Map = NDArray[np.float64]
 """One value for each motion cell."""
 
@@ -48,8 +51,8 @@ def _compare(source: Plane, prediction: Plane, lost: float, active: float, out: 
             signal, residual = hadamard(floats64(blocks, 0)), hadamard(floats64(blocks, 64))
             signal, residual = signal * signal * (1 / 64), residual * residual * (1 / 64)
             weights = signal / (signal + active)
-            out[0, row, column] = total(weights * lost / (residual + lost)) / max(total(weights), 1e-9)
-            out[1, row, column] = total(residual)
+            out[_SHARE, row, column] = total(weights * lost / (residual + lost)) / max(total(weights), 1e-9)
+            out[_ENERGY, row, column] = total(residual)
 
 
 def measure_dependence(frame: Pyramid, references: dict[int, Pyramid], energy: float) -> list[Dependence]:
@@ -61,9 +64,9 @@ def measure_dependence(frame: Pyramid, references: dict[int, Pyramid], energy: f
     measures = np.empty((len(pictures), 2, *fields[0].shape[:2]))
     for picture, out in zip(pictures, measures, strict=True):
         _compare(frame[0], picture, LOST * energy, ACTIVE * energy, out)
-    measures[2:, 1] *= 0.8  # averaging also averages the references' coding errors
-    best = measures[:, 1].argmin(axis=0)
-    shares = np.take_along_axis(measures[:, 0], best[None], axis=0)[0]
+    measures[2:, _ENERGY] *= 0.8  # averaging also averages the references' coding errors
+    best = measures[:, _ENERGY].argmin(axis=0)
+    shares = np.take_along_axis(measures[:, _SHARE], best[None], axis=0)[0]
     return [
         Dependence(index, field, shares * ((best == side) + BOTH * (best == 2)))
         for side, (index, field) in enumerate(zip(references, fields, strict=True))

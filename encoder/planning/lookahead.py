@@ -76,7 +76,7 @@ class Lookahead:
                 inherited[dependence.reference] = inherited.get(dependence.reference, 0) + carry_back(
                     dependence, importance
                 )
-        if self._ends[0] == 0 or len(self._ends) > GROUPS_AHEAD:
+        if self._effort.offsets and (self._ends[0] == 0 or len(self._ends) > GROUPS_AHEAD):
             self._shift = LEAF_SLOPE * steadiness(self._dependences.values())
         first, last = self._ends.pop(0), self._ends[0]
         if first == 0:
@@ -104,4 +104,4 @@ class Lookahead:
                 strength,
             )
         offset = LEAF_OFFSET + self._shift if self._count > 1 else 0
-        return FramePlan(index, layer, picture, offset - STRENGTH * np.log2(importance))
+        return FramePlan(index, layer, picture, (offset - STRENGTH * np.log2(importance)) * self._effort.offsets)

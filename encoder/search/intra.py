@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.residual.blocks import MAX_AREA, UNIT, Square, copy_block
+from lfpcodec.coding.residual.blocks import AREA_CAPACITY, UNIT, Square, copy_block
 from lfpcodec.coding.residual.intra import DC, FIRST_ANGLE, FROM_GUIDE, MODES, PLANAR, predict_intra
 from lfpcodec.coding.residual.transform import transform
 from lfpcodec.encoder.search.estimates import residual_cost, spectrum_cost, subtract
@@ -46,8 +46,8 @@ def rank_modes(
 ) -> None:
     """Estimates modes' costs from coarse angles to fine. It gives up early if they are well above `to_beat`."""
     top, left, level = place
-    block, size = scratch(MAX_AREA, np.int32), UNIT << level
-    short_target, short_block = scratch(MAX_AREA, np.int16), scratch(MAX_AREA, np.int16)
+    block, size = scratch(AREA_CAPACITY, np.int32), UNIT << level
+    short_target, short_block = scratch(AREA_CAPACITY, np.int16), scratch(AREA_CAPACITY, np.int16)
     copy_block(target, short_target, size * size)
     for mode in range(MODES):
         costs[mode] = NEVER

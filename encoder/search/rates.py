@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.entropy.quadtree import LEVEL, ROOT_LEVEL, Fields, list_leaves, values_at
+from lfpcodec.coding.entropy.quadtree import LEVEL, Fields, list_leaves, values_at
+from lfpcodec.coding.limits import LEVEL_CAPACITY
 
 _MEMORY = 0.7
 _BORROWED = 0.05
@@ -40,17 +41,19 @@ class Rates:
 
 def tree_prior(odds: Mapping[int, Sequence[float]]) -> Counts:
     """A prior [field, level, symbol], from each field's odds. Field LEVEL stands for the split flag."""
-    prior = np.full((max(odds) + 1, ROOT_LEVEL + 1, max(map(len, odds.values()))), 1e-6, np.float32)
+    prior = np.full((max(odds) + 1, LEVEL_CAPACITY + 1, max(map(len, odds.values()))), 1e-6, np.float32)
     for field, weights in odds.items():
         prior[field, :, : len(weights)] = weights
     return prior
 
 
-def count_tree(counts: Counts, tree: Fields, sent: Callable[[NDArray[np.int8]], dict[int, Any]]) -> Counts:
+def count_tree(
+    counts: Counts, tree: Fields, root_level: int, sent: Callable[[NDArray[np.int8]], dict[int, Any]]
+) -> Counts:
     """Counts a tree's splits and fields. `sent` maps its leaves' values to a mask, for each field, of those coded."""
-    values = values_at(tree, list_leaves(tree))
+    values = values_at(tree, list_leaves(tree, root_level))
     nodes = 0.0
-    for level, leaves in enumerate(np.bincount(values[LEVEL], minlength=ROOT_LEVEL + 1)):
+    for level, leaves in enumerate(np.bincount(values[LEVEL], minlength=LEVEL_CAPACITY + 1)):
         counts[LEVEL, level, :2] = leaves, nodes / 4
         nodes = leaves + nodes / 4
     _, levels, symbols = counts.shape

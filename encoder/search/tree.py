@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.entropy.quadtree import ROOT_LEVEL
+from lfpcodec.coding.limits import LEVEL_CAPACITY
 from lfpcodec.kernels.jit import subroutine
 
 TRY, KEEP, DONE = range(3)
 """What the search does next: try a node as a leaf, or make that trial final."""
 
 NEVER = 1e30
-WALK_LENGTH = 2 * (ROOT_LEVEL + 1)
+WALK_CAPACITY = 2 * (LEVEL_CAPACITY + 1)
 
 
 class Step(NamedTuple):
@@ -25,14 +25,16 @@ class Step(NamedTuple):
 
 
 @subroutine
-def next_step(step: Step, costs: NDArray[np.float64], cost: float, split_cost: float, rows: int, columns: int) -> Step:
-    """Follows a step. A trial passes its cost, and the split flag's or NEVER. `costs` is scratch of WALK_LENGTH."""
+def next_step(
+    step: Step, costs: NDArray[np.float64], cost: float, split_cost: float, rows: int, columns: int, root_level: int
+) -> Step:
+    """Follows a step. A trial passes its cost, and the split flag's or NEVER. `costs` is scratch of WALK_CAPACITY."""
     action, row, column, level = step
     if action == TRY:
         costs[2 * level], costs[2 * level + 1] = cost, split_cost
         return Step(TRY, row, column, level - 1) if level and split_cost < cost else Step(KEEP, row, column, level)
     cost = costs[2 * level]
-    while level < ROOT_LEVEL:
+    while level < root_level:
         size = 1 << level
         costs[2 * level + 3] += cost
         whole, children = costs[2 * level + 2], costs[2 * level + 3]

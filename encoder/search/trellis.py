@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lfpcodec.coding.entropy.quadtree import Nodes
-from lfpcodec.coding.residual.blocks import MAX_AREA, MAX_SIZE, TOP_LEVEL, UNIT, Square, load4, read_block
+from lfpcodec.coding.limits import LEVEL_CAPACITY
+from lfpcodec.coding.residual.blocks import AREA_CAPACITY, SIZE_CAPACITY, UNIT, Square, load4, read_block
 from lfpcodec.coding.residual.coefficients import ESCAPE, TOKENS, Levels, to_token
 from lfpcodec.coding.residual.quantiser import NEXT_STATE, SCANS, coded_length
 from lfpcodec.encoder.search.rates import Counts
@@ -28,8 +29,8 @@ from lfpcodec.kernels.simd import (
 )
 
 _NEIGHBOURHOODS, _BANDS = 14, 11
-_STRIDE = MAX_SIZE + 2
-_GRID_AREA, _HISTORY_AREA = _STRIDE * _STRIDE, 8 * MAX_AREA
+_STRIDE = SIZE_CAPACITY + 2
+_GRID_AREA, _HISTORY_AREA = _STRIDE * _STRIDE, 8 * AREA_CAPACITY
 _LARGEST = 16000
 
 _PREVIOUS_STATE = np.argsort(NEXT_STATE, axis=0)
@@ -47,12 +48,12 @@ class LevelRates(NamedTuple):
 
 def level_priors() -> LevelRates:
     """Magnitudes fall off geometrically from what the neighbours suggest."""
-    _, band, near, odd, token = np.ogrid[: TOP_LEVEL + 1, :_BANDS, :_NEIGHBOURHOODS, :2, :TOKENS]
+    _, band, near, odd, token = np.ogrid[: LEVEL_CAPACITY + 1, :_BANDS, :_NEIGHBOURHOODS, :2, :TOKENS]
     mean = 0.08 + 0.1 * near + 0.9 * (near == _NEIGHBOURHOODS - 1) + 0.7 / (1 + band * band) + 0.2 * odd
     tokens = (mean / (1 + mean)) ** token / (1 + mean) * np.where(token == 1, 1.4, 1) + 1e-4
     last = 0.3 / (1 + 0.5 * near[..., 0] + 0.15 * band[..., 0])
     endings = np.concatenate([1 - last, last], axis=-1)
-    return LevelRates(*(np.repeat(12 * table, TOP_LEVEL + 1, axis=0) for table in (tokens, endings)))
+    return LevelRates(*(np.repeat(12 * table, LEVEL_CAPACITY + 1, axis=0) for table in (tokens, endings)))
 
 
 @subroutine
@@ -109,11 +110,11 @@ def choose_levels(
     count = area
     while abs(coefficients[SCANS[level, count - 1]]) <= threshold:
         count -= 1
-    near = scratch(MAX_AREA, np.int32)
+    near = scratch(AREA_CAPACITY, np.int32)
     _neighbourhoods(coefficients, size, (1 << 15) // unit + 1, 22000, near)
 
     bits, endings, inverse = flatten(rates.tokens[level]), flatten(rates.endings[level]), 1 / unit
-    from_odd, zero_wins = scratch(_HISTORY_AREA, np.float32), scratch(MAX_AREA, np.int32)
+    from_odd, zero_wins = scratch(_HISTORY_AREA, np.float32), scratch(AREA_CAPACITY, np.int32)
     costs, best, ends = floats8(_START, 0), fill_floats8(0), fill_floats8(0)
     for position in range(count):
         at = SCANS[level, position]
@@ -159,7 +160,7 @@ def choose_levels(
 @kernel
 def count_levels(plane: Levels, blocks: Nodes, counts: LevelRates) -> None:
     """Counts the symbols of a plane's coded blocks."""
-    levels, near = scratch(MAX_AREA, np.int32), scratch(MAX_AREA, np.int32)
+    levels, near = scratch(AREA_CAPACITY, np.int32), scratch(AREA_CAPACITY, np.int32)
     for index in range(len(blocks)):
         level, state = blocks[index, 2], 0
         read_block(plane, UNIT * blocks[index, 0], UNIT * blocks[index, 1], UNIT << level, levels)

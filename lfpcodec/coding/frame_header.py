@@ -4,14 +4,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lfpcodec.coding.entropy.quadtree import FrameFeatures
 from lfpcodec.coding.entropy.range_coder import PRECISION, RangeCoder
-from lfpcodec.coding.inter.references import MAX_HISTORY
+from lfpcodec.coding.limits import FORMAT_1, Limits
 from lfpcodec.coding.parameters import PRESETS, Preset
 from lfpcodec.coding.residual.quantiser import MAX_QP, MIN_QP
 
-LAYERS = 6
+LAYERS = FORMAT_1.layers
 MAX_CHROMA_OFFSET = 12
 
 
@@ -36,9 +36,9 @@ class FrameHeader:
         return min(max(self.qp + self.chroma_offset * (plane in (1, 2)), MIN_QP), MAX_QP)
 
 
-def frame_features(qp: int, kind: int, other: int, preset: Preset) -> NDArray[np.uint8]:
-    """`Surroundings.frame`. `other` is the number of references for motion, and the plane's for a residual."""
-    return np.array([(qp - MIN_QP) // 3, kind, other, PRESETS.index(preset)], np.uint8)
+def frame_features(qp: int, kind: int, extra: int, preset: Preset) -> FrameFeatures:
+    """`Surroundings.frame`, for a tree with this QP."""
+    return FrameFeatures(int(qp - MIN_QP) // 3, int(kind), extra, PRESETS.index(preset))
 
 
 class Habits:
@@ -61,9 +61,9 @@ class Habits:
         return value
 
 
-def code_header(habits: Habits, index: int, coder: RangeCoder, chosen: FrameHeader) -> FrameHeader:
+def code_header(limits: Limits, habits: Habits, index: int, coder: RangeCoder, chosen: FrameHeader) -> FrameHeader:
     """Codes the header of frame `index` of a segment."""
-    layer = habits.code(coder, "layer", min(index & -index, 32), chosen.layer, range(LAYERS)) if index else 0
+    layer = habits.code(coder, "layer", min(index & -index, 32), chosen.layer, range(limits.layers)) if index else 0
     context = layer if index else None
     offsets = range(-MAX_CHROMA_OFFSET, MAX_CHROMA_OFFSET + 1)
 
@@ -75,7 +75,7 @@ def code_header(habits: Habits, index: int, coder: RangeCoder, chosen: FrameHead
         habits.code(coder, "qp", context, chosen.qp, range(MIN_QP, MAX_QP + 1)),
         habits.code(coder, "chroma offset", context, chosen.chroma_offset, offsets),
         bool(habits.code(coder, "varying qp", context, chosen.varying_qp, range(2))),
-        habits.code(coder, "history", context, chosen.history, range(MAX_HISTORY + 1)) if index else 0,
+        habits.code(coder, "history", context, chosen.history, range(limits.history + 1)) if index else 0,
         index > 0 and code_tool("corrected", chosen.corrected),
         code_tool("filtered", chosen.filtered),
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from lfpcodec.coding.limits import FORMAT_1, Limits
 from lfpcodec.coding.parameters import CodingParameters, Preset
 
 SYNTAX, FILTER = "syntax", "filter"
@@ -22,6 +23,11 @@ class Profile:
     """What `Predictor.start` is given."""
     models: tuple[str, ...]
     """The names of the coder's own models, in the order of their hashes in the header."""
+    limits: Limits = FORMAT_1
+    """Lossy coding's block sizes, and its numbers of references, candidates and layers."""
+
+    def __post_init__(self) -> None:
+        self.limits.check()
 
     @property
     def lossy(self) -> bool:

@@ -13,15 +13,22 @@ from numpy.typing import NDArray
 
 from lfpcodec.coding.entropy.range_coder import RangeCoder, Symbols
 from lfpcodec.coding.entropy.symbol_model import CATEGORIES, Features, SymbolModel, log_category
+from lfpcodec.coding.limits import LEVEL_CAPACITY
 from lfpcodec.kernels.direct import direct
 from lfpcodec.kernels.jit import brief_kernel, subroutine
 from lfpcodec.kernels.simd import bit_length
 
-LEVEL = 0
-ROOT_LEVEL = 3
-ROOT = 1 << ROOT_LEVEL
+LEVEL, LEADING = 0, 1
+"""The fields that every symbol sees of its neighbours. LEADING is a motion block's mode, or whether a transform block
+is coded."""
 _UNKNOWN = -1
-_UNDECIDED = 4  # added to the level of a node that may yet split
+_UNDECIDED = LEVEL_CAPACITY + 1  # added to the level of a node that may yet split
+
+_SIDES, _EARLIER_TREE = 5, 4
+"""A node's neighbours are to the left, above, to the right, below, and in the earlier tree."""
+_NODE_LEVEL, _FIELD, _STRIPE, _QP, _FRAME_KIND, _EXTRA, _PRESET, _NEIGHBOURS = range(8)
+_OWN_FIELDS = _NEIGHBOURS + 3 * _SIDES
+"""A symbol's features. Each neighbour gives three, each of the node's own fields one, and then each measure two."""
 
 Fields = NDArray[np.int8]
 """[field, rows, columns]"""
@@ -30,17 +37,26 @@ Nodes = NDArray[np.int32]
 """[node, 3]: row, column and level."""
 
 
+class FrameFeatures(NamedTuple):
+    """The features that hold for a whole tree."""
+
+    qp: int  # in threes from the least
+    kind: int  # 0 for a key frame, and otherwise as in `Compensated`
+    extra: int  # the number of references for motion, and the plane's number for a residual
+    preset: int
+
+
 class Surroundings(NamedTuple):
     """What the decoder knows about a tree before reading it."""
 
-    frame: NDArray[np.uint8]  # [4]: features that hold for all of it
+    frame: FrameFeatures
     activity: NDArray[np.int32]  # [measure, rows, columns]
     earlier: Fields  # a like tree that is already coded
 
 
 def feature_count(fields: int, measures: int) -> int:
     """The number of features of each symbol in a tree with this many fields, and measures of activity."""
-    return 22 + fields + 2 * measures
+    return _OWN_FIELDS + fields + 2 * measures
 
 
 @subroutine
@@ -67,12 +83,12 @@ def _fill_nodes(values: NDArray[np.int8], nodes: Nodes, symbols: Symbols) -> Non
 
 
 @brief_kernel
-def _list_leaves(levels: NDArray[np.int8], nodes: Nodes) -> int:
+def _list_leaves(levels: NDArray[np.int8], root: int, nodes: Nodes) -> int:
     count = 0
-    for top in range(0, levels.shape[0], ROOT):
-        for left in range(0, levels.shape[1], ROOT):
+    for top in range(0, levels.shape[0], root):
+        for left in range(0, levels.shape[1], root):
             at = 0
-            while at < ROOT * ROOT:
+            while at < root * root:
                 row = top + (at >> 1 & 1 | at >> 2 & 2 | at >> 3 & 4)
                 column = left + (at & 1 | at >> 1 & 2 | at >> 2 & 4)
                 level = 0
@@ -84,10 +100,10 @@ def _list_leaves(levels: NDArray[np.int8], nodes: Nodes) -> int:
     return count
 
 
-def list_leaves(fields: Fields) -> Nodes:
+def list_leaves(fields: Fields, root_level: int) -> Nodes:
     """A tree's leaves in coding order."""
     nodes = np.empty((fields[LEVEL].size, 3), np.int32)
-    return nodes[: _list_leaves(fields[LEVEL], nodes)]
+    return nodes[: _list_leaves(fields[LEVEL], 1 << root_level, nodes)]
 
 
 def values_at(maps: NDArray[np.int8], nodes: Nodes) -> NDArray[np.int8]:
@@ -108,36 +124,38 @@ def _describe(
         size = 1 << level
         bottom, right = min(row + size, rows), min(column + size, columns)
         middle, centre = (row + bottom) // 2, (column + right) // 2
-        out[0], out[1], out[2] = level, field, ((row + column) >> level) & 3
-        out[3], out[4], out[5], out[6] = around.frame[0], around.frame[1], around.frame[2], around.frame[3]
-        for side in range(5):
+        out[_NODE_LEVEL], out[_FIELD], out[_STRIPE] = level, field, ((row + column) >> level) & 3
+        out[_QP], out[_FRAME_KIND], out[_EXTRA], out[_PRESET] = around.frame
+        for side in range(_SIDES):
             y, x = (middle, row - 1, middle, bottom, middle)[side], (column - 1, centre, right, centre, centre)[side]
-            tree, inside = around.earlier if side == 4 else known, 0 <= y < rows and 0 <= x < columns
+            tree, inside = around.earlier if side == _EARLIER_TREE else known, 0 <= y < rows and 0 <= x < columns
             for slot in range(3):
-                out[7 + 3 * side + slot] = tree[(LEVEL, 1, field)[slot], y, x] + 1 if inside else CATEGORIES - 1
+                seen = (LEVEL, LEADING, field)[slot]
+                out[_NEIGHBOURS + 3 * side + slot] = tree[seen, y, x] + 1 if inside else CATEGORIES - 1
         for other in range(len(known)):
-            out[22 + other] = known[other, row, column] + 1
+            out[_OWN_FIELDS + other] = known[other, row, column] + 1
         for measure in range(len(around.activity)):
             sums = peak = 0
             for y in range(row, bottom):
                 for x in range(column, right):
                     sums, peak = sums + around.activity[measure, y, x], max(peak, around.activity[measure, y, x])
-            at = 22 + len(known) + 2 * measure
+            at = _OWN_FIELDS + len(known) + 2 * measure
             out[at], out[at + 1] = log_category(sums >> 2 * level), log_category(peak)
 
 
 class TreeCoder:
     """Codes one tree. `chosen` is the encoder's; `known` fills up with what has been coded."""
 
-    def __init__(self, coder: RangeCoder, chosen: Fields, around: Surroundings) -> None:
+    def __init__(self, coder: RangeCoder, chosen: Fields, around: Surroundings, root_level: int) -> None:
         self._coder, self._chosen, self._around = coder, np.ascontiguousarray(chosen), around
+        self._root_level = root_level
         self.known: Fields = np.full(chosen.shape, _UNKNOWN, np.int8)
 
     def code_shape(self, model: SymbolModel) -> Nodes:
         """Codes the splits, and returns the leaves. A node that crosses the edge always splits."""
         levels = self.known[LEVEL]
-        levels[:] = _UNDECIDED + ROOT_LEVEL
-        for level in range(ROOT_LEVEL, 0, -1):
+        levels[:] = _UNDECIDED + self._root_level
+        for level in range(self._root_level, 0, -1):
             size = 1 << level
             whole = levels[: levels.shape[0] & -size : size, : levels.shape[1] & -size : size]
             cells = np.argwhere(whole == _UNDECIDED + level) << level
@@ -147,7 +165,7 @@ class TreeCoder:
                 _fill_nodes(levels, batch, level + splits * (_UNDECIDED - 1))
             levels[levels == _UNDECIDED + level] -= 1
         levels[levels == _UNDECIDED] = 0
-        return list_leaves(self.known)
+        return list_leaves(self.known, self._root_level)
 
     def code_field(self, model: SymbolModel, field: int, nodes: Nodes) -> NDArray[np.int8]:
         """Codes one field at some nodes, and returns its values there."""

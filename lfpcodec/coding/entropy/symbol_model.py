@@ -45,6 +45,8 @@ CATEGORIES = 40
 MAX_ALPHABET = 48
 BATCH = 256
 """The model learns after each batch of at most this many symbols."""
+SLOWEST = 1 << 16
+"""The most inertia and damping, with which a model all but stops learning."""
 
 EMBEDDING_BITS, HIDDEN_BITS, DENSE_BITS, OUTPUT_BITS = 8, 5, 10, 16
 """Fraction bits of the embeddings, the second layer's activations and the two layers' weights."""
@@ -235,7 +237,7 @@ class SymbolModel:
                 if np.shape(tables.get(f"{name}.{part}", 0)) != out.shape:
                     raise ModelError(f"the symbol model {name} doesn't fit this version of lfpcodec")
                 out[:] = tables[f"{name}.{part}"]
-        inertia, damping = rates.clip(1, 1 << 16).tolist()
+        inertia, damping = rates.clip(1, SLOWEST).tolist()
         shift = EMBEDDING_BITS + DENSE_BITS - HIDDEN_BITS
         dense[:, -1], dense[-1, -1] = 0, CONSTANT << (EMBEDDING_BITS + DENSE_BITS)
         paired = np.concatenate([_paired(dense[:-1]), _paired(output >> _SPARE_BITS)], axis=None)

@@ -15,7 +15,11 @@ from lfpcodec.coding.residual.quantiser import frame_spacing
 from lfpcodec.kernels.jit import kernel
 from lfpcodec.kernels.simd import absolute, clip, fill16, load16, maximum, store
 
-HYPOTHESES = 18
+_PLANE, _DEBLOCKED_ROWS, _DEBLOCKED_COLUMNS = range(3)
+_HINTED = slice(3, 6)  # less the residual, plus the spread, and plus the echo
+_GENTLY_BLURRED, _BLURRED, _RESIDUAL_BLURRED = slice(6, 8), slice(8, 12), slice(12, 14)
+_DENOISED, _GUIDED, HYPOTHESES = slice(14, 17), 17, 18
+"""Where each hypothesis lies in the stack."""
 FEATURES = HYPOTHESES - 1 + 7
 
 _RAMPS = np.array([[0, 0, 0, 0, 0, 5, 16, 27], [0, 0, 0, 0, 4, 12, 20, 28], [2, 6, 10, 14, 18, 22, 26, 30]], np.int32)
@@ -27,7 +31,7 @@ _NEIGHBOURS = np.array([(0, 1), (1, 0), (1, 1), (1, -1), (0, 3), (3, 0)])
 
 @kernel
 def _deblock(stack: Stack, levels: NDArray[np.int8], limit: int) -> None:
-    """Turns the steps at block edges into ramps: horizontal edges in stack[1], and vertical ones in stack[2]."""
+    """Turns the steps at block edges into ramps: horizontal edges in one hypothesis, vertical ones in another."""
     _, rows, columns = stack.shape
     for row in range(levels.shape[0]):
         for column in range(levels.shape[1]):
@@ -38,14 +42,14 @@ def _deblock(stack: Stack, levels: NDArray[np.int8], limit: int) -> None:
                 ramp = min(level, levels[row - 1, column], 2)
                 reach = 8 if ramp == 2 else 4
                 for line in range(-reach, reach):
-                    at = start + (rows + line) * columns
+                    at = start + (_DEBLOCKED_ROWS * rows + line) * columns
                     store(stack, at, load4(stack, at) + ((step * _RAMPS[ramp, 8 + line] + 32) >> 6))
             if column and not column & ((1 << level) - 1):
                 weights = load16(_RAMPS, 16 * min(level, levels[row, column - 1], 2))
                 for line in range(UNIT):
-                    samples, x = stack[0, UNIT * row + line], UNIT * column
+                    samples, x = stack[_PLANE, UNIT * row + line], UNIT * column
                     jump = (3 * (samples[x] - samples[x - 1]) - samples[x + 1] + samples[x - 2]) >> 1
-                    at = start + (2 * rows + line) * columns - 8
+                    at = start + (_DEBLOCKED_COLUMNS * rows + line) * columns - 8
                     store(stack, at, load16(stack, at) + ((weights * min(max(jump, -limit), limit) + 32) >> 6))
 
 
@@ -69,18 +73,18 @@ def _smooth_like(framed: Plane, guide: Plane, limit: int, out: Plane) -> None:
 def filter_candidates(reconstruction: Reconstruction) -> Candidates:
     """Luma guides the other planes, and its prediction guides luma."""
     context, tree, plane, prediction, residual = reconstruction
-    unit, (kind, number) = min(frame_spacing(context.qp), 4096), context.frame[1:3].tolist()
+    unit, kind, number = min(frame_spacing(context.qp), 4096), context.frame.kind, context.number
     framed, framed_residual = frame_plane(plane), frame_plane(residual if kind else residual >> 1)
     stack = np.empty((HYPOTHESES, *widened(plane.shape)), np.int16)
-    stack[:6] = base = framed[MARGIN:-MARGIN, MARGIN:-MARGIN].copy()
+    stack[: _HINTED.stop] = base = framed[MARGIN:-MARGIN, MARGIN:-MARGIN].copy()
     _deblock(stack, tree[LEVEL], unit)
-    stack[3:6] += repeat_edges(np.stack([-residual, context.spread, context.echo]).clip(-8192, 8192), base.shape)
-    smooth(framed, 3 * unit // 4, base, stack[6:8])
-    smooth(framed, 6 * unit, base, stack[8:12])
-    smooth(framed_residual, 2 * unit, base, stack[12:14])
-    for source, limit, out in zip((framed, framed, framed_residual), (1, 3, 2), stack[14:17], strict=True):
+    stack[_HINTED] += repeat_edges(np.stack([-residual, context.spread, context.echo]).clip(-8192, 8192), base.shape)
+    smooth(framed, 3 * unit // 4, base, stack[_GENTLY_BLURRED])
+    smooth(framed, 6 * unit, base, stack[_BLURRED])
+    smooth(framed_residual, 2 * unit, base, stack[_RESIDUAL_BLURRED])
+    for source, limit, out in zip((framed, framed, framed_residual), (1, 3, 2), stack[_DENOISED], strict=True):
         remove_noise(source, limit * unit, base, out)
-    _smooth_like(framed, frame_plane(context.guide if number else prediction), 2 * unit + 256, stack[17])
+    _smooth_like(framed, frame_plane(context.guide if number else prediction), 2 * unit + 256, stack[_GUIDED])
     notes = (
         4 * QP_OFFSETS[tree[OFFSET]],
         4 * kind - 16,

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lfpcodec.coding.entropy.quadtree import Fields, Nodes, list_leaves
+from lfpcodec.coding.entropy.quadtree import Fields, Nodes
 from lfpcodec.coding.inter.estimation import CELL
 from lfpcodec.coding.inter.interpolation import BLOCK_AREA
-from lfpcodec.coding.inter.motion import MAX_REFERENCES, SHARE, MotionField, motion_at
+from lfpcodec.coding.inter.motion import SHARE, MotionField, motion_at
 from lfpcodec.coding.inter.overlap import Canvas, fetch, new_canvas, paint, read_canvas, window
 from lfpcodec.coding.inter.references import Reference
+from lfpcodec.coding.limits import REFERENCE_CAPACITY
 from lfpcodec.coding.picture import PEAK, Picture, Plane
 from lfpcodec.kernels.jit import kernel
 from lfpcodec.kernels.simd import load8, scratch, store
@@ -54,12 +55,13 @@ def _compensate(
     first, second = scratch(BLOCK_AREA, np.int16), scratch(BLOCK_AREA, np.int16)
     for index in range(len(leaves)):
         row, column, level = leaves[index, 0], leaves[index, 1], leaves[index, 2]
-        area, motion = window(row * CELL, column * CELL, CELL << level, subsampling), motion_at(field[row, column], 0)
-        length, share = area[2] * ((area[3] + 7) & -8), tree[SHARE, row, column]
+        area = window(row * CELL, column * CELL, CELL << level, subsampling)
+        (_, _, height, width), (near, far) = area, motion_at(field[row, column], 0)
+        length, share = height * ((width + 7) & -8), tree[SHARE, row, column]
         if share < 2:
-            fetch(references[motion[0]], area, motion[1], motion[2], subsampling, first)
-        if share < 2 and motion[:3] != motion[3:]:
-            fetch(references[motion[3]], area, motion[4], motion[5], subsampling, second)
+            fetch(references[near.reference], area, near.y, near.x, subsampling, first)
+        if share < 2 and near != far:
+            fetch(references[far.reference], area, far.y, far.x, subsampling, second)
             for at in range(0, length, 8):
                 a, b = load8(first, at), load8(second, at)
                 store(first, at, (a + b + 1) >> 1)
@@ -72,28 +74,23 @@ def _compensate(
         paint(means, area, subsampling, first)
 
 
-def _compensate_plane(
-    references: list[Plane], predicted: Plane, tree: Fields, field: MotionField, subsampling: tuple[int, int]
-) -> tuple[Plane, Plane]:
-    """One plane's prediction, and its spread."""
-    means, spreads = new_canvas(predicted.shape), new_canvas(predicted.shape)
-    _compensate(as_tuple(references), predicted, tree, list_leaves(tree), field, subsampling, means, spreads)
-    return read_canvas(means), read_canvas(spreads, -PEAK)
-
-
 def compensate_frame(
-    references: list[Reference], predicted: Picture, tree: Fields, field: MotionField, geometry: Geometry
+    references: list[Reference], predicted: Picture, tree: Fields, leaves: Nodes, field: MotionField, geometry: Geometry
 ) -> tuple[Picture, Picture, Plane]:
     """The picture, spread and echo of `Compensated`."""
-    planes = [
-        _compensate_plane([frame.picture[number] for frame in references], predicted[number], tree, field, subsampling)
-        for number, subsampling in enumerate(geometry.subsampling)
-    ]
-    picture, spread = zip(*planes, strict=True)
-    older, _ = _compensate_plane([frame.prediction for frame in references], predicted[0], tree, field, (0, 0))
+
+    def move(planes: list[Plane], number: int) -> tuple[Plane, Plane]:
+        own, subsampling = predicted[number], geometry.subsampling[number]
+        means, spreads = new_canvas(own.shape), new_canvas(own.shape)
+        _compensate(as_tuple(planes), own, tree, leaves, field, subsampling, means, spreads)
+        return read_canvas(means), read_canvas(spreads, -PEAK)
+
+    moved = [move([frame.picture[number] for frame in references], number) for number in range(len(predicted))]
+    picture, spread = zip(*moved, strict=True)
+    older, _ = move([frame.prediction for frame in references], 0)
     return picture, spread, picture[0] - older
 
 
 def as_tuple(references: list[Plane]) -> tuple[Plane, ...]:
-    """Always MAX_REFERENCES planes, so that kernels are compiled once."""
-    return tuple((references * MAX_REFERENCES)[:MAX_REFERENCES])
+    """Always REFERENCE_CAPACITY planes, so that kernels are compiled once."""
+    return tuple((references * REFERENCE_CAPACITY)[:REFERENCE_CAPACITY])

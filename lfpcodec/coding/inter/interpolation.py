@@ -10,9 +10,9 @@ from lfpcodec.kernels.simd import flatten, load8, minimum, scratch, store
 SUBPEL_BITS = 4
 """Positions and vectors are in sixteenths of a sample."""
 
-MAX_BLOCK = 80
-BLOCK_AREA = MAX_BLOCK * MAX_BLOCK
-_PATCH_AREA = (MAX_BLOCK + 7) * (MAX_BLOCK + 8)
+BLOCK_CAPACITY = 80
+BLOCK_AREA = BLOCK_CAPACITY * BLOCK_CAPACITY
+_PATCH_AREA = (BLOCK_CAPACITY + 7) * (BLOCK_CAPACITY + 8)
 
 Block = NDArray[np.int16]
 """A flat buffer of rows."""
@@ -53,7 +53,7 @@ def _filter(source: Block, start: int, stride: int, step: int, phase: int, out: 
 def interpolate(plane: Plane, y: int, x: int, out: Block, height: int, width: int) -> None:
     """Writes the block whose corner is at (y, x), in sixteenths, as `height` rows of `width` samples.
 
-    The width is a multiple of 8, and neither side is over MAX_BLOCK. The plane's edges repeat for ever, so any
+    The width is a multiple of 8, and neither side is over BLOCK_CAPACITY. The plane's edges repeat for ever, so any
     position is safe. Samples may overshoot the working range, and are clipped only to 16 bits.
     """
     rows, columns = plane.shape

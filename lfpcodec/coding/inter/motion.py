@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.entropy.quadtree import (
-    ROOT,
     Fields,
     Nodes,
     Surroundings,
@@ -18,6 +17,7 @@ from lfpcodec.coding.entropy.quadtree import (
 )
 from lfpcodec.coding.entropy.range_coder import RangeCoder
 from lfpcodec.coding.entropy.symbol_model import SymbolModel
+from lfpcodec.coding.limits import CANDIDATE_CAPACITY, FORMAT_1, Limits
 from lfpcodec.errors import StreamError
 from lfpcodec.kernels.jit import kernel, subroutine
 from lfpcodec.kernels.simd import scratch
@@ -34,19 +34,32 @@ MOTION_MEASURES = 4
 MERGE, SHIFT, SINGLE, DOUBLE = range(4)
 """Modes: a candidate as it is; a candidate moved along its trajectory; one new hypothesis; two."""
 
-MAX_REFERENCES = 4
-CANDIDATES = 8
-LENGTHS = 14
+MAX_REFERENCES = FORMAT_1.references
 PRECISION = 2
 """A vector difference counts 2**PRECISION sixteenths."""
-MAX_VECTOR = (1 << 14) - 4
-LIST_LENGTH = 6 * CANDIDATES
 
-Motion = tuple[int, int, int, int, int, int]
-"""Two hypotheses, each a reference and a vector (y, x) in sixteenths. A single hypothesis is there twice."""
+
+class Hypothesis(NamedTuple):
+    """A reference, and a vector in sixteenths."""
+
+    reference: int
+    y: int
+    x: int
+
+
+Motion = tuple[Hypothesis, Hypothesis]
+"""A single hypothesis is there twice."""
+
+MOTION_LENGTH = 6
+FIRST_REFERENCE, FIRST_VECTOR, SECOND_REFERENCE = 0, slice(1, 3), 3
+"""Where its parts lie when a Motion is stored as MOTION_LENGTH integers."""
+LIST_CAPACITY = MOTION_LENGTH * CANDIDATE_CAPACITY
 
 MotionField = NDArray[np.int32]
-"""[rows, columns, 6]: each cell's Motion."""
+"""[rows, columns, MOTION_LENGTH]: each cell's Motion."""
+
+_FRAME_NEARBY, _CROSSED, _STILL, _FIRST_ALONE, _SECOND_ALONE = 2, 8, 9, 10, 11
+"""The sources of candidates, in the order tried. The rest before _CROSSED are cells, and those after are shifts."""
 
 
 class MotionSyntax(NamedTuple):
@@ -66,31 +79,39 @@ class MotionContext(NamedTuple):
 
     distances: NDArray[np.int64]  # how many frames before this one each reference lies; negative if after
     velocity: NDArray[np.int32]  # [rows, columns, 2]: the vectors of a frame nearby, scaled to 16 frames back
+    limits: Limits
 
 
 @subroutine
-def _scale(vector: int, to: int, of: int) -> int:
+def longest_vector(limits: Limits) -> int:
+    """The largest magnitude of a vector's component, in sixteenths."""
+    return (1 << limits.vector_bits) - (1 << PRECISION)
+
+
+@subroutine
+def _scale(vector: int, to: int, of: int, longest: int) -> int:
     scaled = (2 * abs(vector * to) + abs(of)) // (2 * abs(of))
-    return min(scaled, MAX_VECTOR) * (1 if (vector * to >= 0) == (of > 0) else -1)
+    return min(scaled, longest) * (1 if (vector * to >= 0) == (of > 0) else -1)
 
 
 @subroutine
-def _limit(vector: int) -> int:
-    return min(max(vector, -MAX_VECTOR), MAX_VECTOR)
+def _limited(reference: int, y: int, x: int, longest: int) -> Hypothesis:
+    return Hypothesis(reference, min(max(y, -longest), longest), min(max(x, -longest), longest))
 
 
 @subroutine
-def motion_at(values: NDArray[np.int32], at: int) -> Motion:
-    """Entry `at` of a flat list of Motion."""
-    at *= 6
-    return (
-        values[at] + 0,
-        values[at + 1] + 0,
-        values[at + 2] + 0,
-        values[at + 3] + 0,
-        values[at + 4] + 0,
-        values[at + 5] + 0,
-    )
+def motion_at(values: NDArray[np.int32], index: int) -> Motion:
+    """An entry of a flat list of Motion. Adding 0 widens each part to int64."""
+    at = MOTION_LENGTH * index
+    first = Hypothesis(values[at] + 0, values[at + 1] + 0, values[at + 2] + 0)
+    return first, Hypothesis(values[at + 3] + 0, values[at + 4] + 0, values[at + 5] + 0)
+
+
+@subroutine
+def _put(values: NDArray[np.int32], index: int, motion: Motion) -> None:
+    at = MOTION_LENGTH * index
+    values[at], values[at + 1], values[at + 2] = motion[0]
+    values[at + 3], values[at + 4], values[at + 5] = motion[1]
 
 
 @subroutine
@@ -98,8 +119,7 @@ def _append(candidates: NDArray[np.int32], count: int, motion: Motion) -> int:
     for index in range(count):
         if motion_at(candidates, index) == motion:
             return count
-    for part in range(6):
-        candidates[6 * count + part] = motion[part]
+    _put(candidates, count, motion)
     return count + 1
 
 
@@ -107,34 +127,36 @@ def _append(candidates: NDArray[np.int32], count: int, motion: Motion) -> int:
 def list_candidates(
     field: MotionField, context: MotionContext, row: int, column: int, level: int, candidates: NDArray[np.int32]
 ) -> None:
-    """Fills a flat list with CANDIDATES different Motions, from the cells already coded and from a frame nearby."""
+    """Fills a flat list with different Motions, from the cells already coded and from a frame nearby."""
     rows, columns, _ = field.shape
+    root, longest = 1 << context.limits.motion_level, longest_vector(context.limits)
     size, count, other, source = 1 << level, 0, min(1, len(context.distances) - 1), 0
-    while count < CANDIDATES:
-        if source == 2:
+    while count < context.limits.candidates:
+        if source == _FRAME_NEARBY:
             velocity = context.velocity[row + size // 2, column + size // 2]
             near, far = context.distances[0], context.distances[other]
             y, x = velocity[0], velocity[1]
-            motion = (0, _scale(y, near, 16), _scale(x, near, 16), other, _scale(y, far, 16), _scale(x, far, 16))
-        elif source < 8:
+            first = Hypothesis(0, _scale(y, near, 16, longest), _scale(x, near, 16, longest))
+            motion = first, Hypothesis(other, _scale(y, far, 16, longest), _scale(x, far, 16, longest))
+        elif source < _CROSSED:
             y = row + (size - 1, -1, 0, -1, size, -1, size // 2, -size - 1)[source]
             x = column + (-1, size - 1, 0, size, -1, -1, -size - 1, size // 2)[source]
-            if not (0 <= y < rows and 0 <= x < columns and is_earlier(y, x, row, column, ROOT)):
+            if not (0 <= y < rows and 0 <= x < columns and is_earlier(y, x, row, column, root)):
                 source += 1
                 continue
             motion = motion_at(field[y, x], 0)
         else:
-            a, b = motion_at(candidates, 0), motion_at(candidates, min(1, count - 1))
-            if source == 8:
-                motion = (a[0], a[1], a[2], b[3], b[4], b[5])
-            elif source == 9:
-                motion = (0, 0, 0, other, 0, 0)
-            elif source < 12:
-                part = 3 * (source - 10)
-                motion = (a[part], a[part + 1], a[part + 2], a[part], a[part + 1], a[part + 2])
+            best = motion_at(candidates, 0)
+            if source == _CROSSED:
+                motion = best[0], motion_at(candidates, min(1, count - 1))[1]
+            elif source == _STILL:
+                motion = Hypothesis(0, 0, 0), Hypothesis(other, 0, 0)
+            elif source <= _SECOND_ALONE:
+                alone = best[source - _FIRST_ALONE]
+                motion = alone, alone
             else:
-                step = (source - 8) // 4 * (4 if source & 1 else -4)
-                motion = shifted(a, context, step if source & 2 else 0, 0 if source & 2 else step)
+                step = (source - _CROSSED) // 4 * (4 if source & 1 else -4)
+                motion = shifted(best, context, step if source & 2 else 0, 0 if source & 2 else step)
         count = _append(candidates, count, motion)
         source += 1
 
@@ -142,17 +164,20 @@ def list_candidates(
 @subroutine
 def shifted(motion: Motion, context: MotionContext, y: int, x: int) -> Motion:
     """Moves the first hypothesis by a vector, and the second in proportion to its distance."""
-    near, far = context.distances[motion[0]], context.distances[motion[3]]
-    far_y, far_x = _limit(motion[4] + _scale(y, far, near)), _limit(motion[5] + _scale(x, far, near))
-    return motion[0], _limit(motion[1] + y), _limit(motion[2] + x), motion[3], far_y, far_x
+    (first, second), longest = motion, longest_vector(context.limits)
+    near, far = context.distances[first.reference], context.distances[second.reference]
+    far_y, far_x = second.y + _scale(y, far, near, longest), second.x + _scale(x, far, near, longest)
+    moved = _limited(first.reference, first.y + y, first.x + x, longest)
+    return moved, _limited(second.reference, far_y, far_x, longest)
 
 
 @subroutine
 def expected_vector(candidate: Motion, context: MotionContext, slot: int, reference: int) -> tuple[int, int]:
     """What a new hypothesis's vector is sent as a difference from, in quarter samples."""
-    part = 3 * slot if candidate[3 * slot] == reference or candidate[3 - 3 * slot] != reference else 3 - 3 * slot
-    to, of = context.distances[reference], context.distances[candidate[part]] << PRECISION
-    return _scale(candidate[part + 1], to, of), _scale(candidate[part + 2], to, of)
+    own, other, longest = candidate[slot], candidate[1 - slot], longest_vector(context.limits)
+    known = own if own.reference == reference or other.reference != reference else other
+    to, of = context.distances[reference], context.distances[known.reference] << PRECISION
+    return _scale(known.y, to, of, longest), _scale(known.x, to, of, longest)
 
 
 @subroutine
@@ -160,7 +185,7 @@ def resolve_leaf(
     syntax: MotionSyntax, context: MotionContext, field: MotionField, row: int, column: int, level: int
 ) -> None:
     """Works out a leaf's motion, and writes it over its cells of the field."""
-    candidates = scratch(LIST_LENGTH, np.int32)
+    candidates = scratch(LIST_CAPACITY, np.int32)
     list_candidates(field, context, row, column, level, candidates)
     mode, differences = syntax.tree[MODE, row, column], syntax.differences
     motion = candidate = motion_at(candidates, syntax.tree[CANDIDATE, row, column])
@@ -169,15 +194,14 @@ def resolve_leaf(
             motion, context, differences[0, row, column] << PRECISION, differences[1, row, column] << PRECISION
         )
     for slot in range(mode - SHIFT):
-        reference = syntax.tree[REFERENCE + slot, row, column] + 0
+        reference = syntax.tree[REFERENCE + slot, row, column]
         y, x = expected_vector(candidate, context, slot, reference)
-        y = _limit((y + differences[2 * slot, row, column]) << PRECISION)
-        x = _limit((x + differences[2 * slot + 1, row, column]) << PRECISION)
-        motion = (motion[0], motion[1], motion[2], reference, y, x) if slot else (reference, y, x, reference, y, x)
+        y, x = y + differences[2 * slot, row, column], x + differences[2 * slot + 1, row, column]
+        new = _limited(reference, y << PRECISION, x << PRECISION, longest_vector(context.limits))
+        motion = motion[0] if slot else new, new
     for y in range(row, row + (1 << level)):
         for x in range(column, column + (1 << level)):
-            for part in range(6):
-                field[y, x, part] = motion[part]
+            _put(field[y, x], 0, motion)
 
 
 @kernel
@@ -190,22 +214,23 @@ def resolve_motion(syntax: MotionSyntax, context: MotionContext) -> MotionField:
     """The motion that the syntax stands for."""
     if syntax.tree[REFERENCE:LENGTH].max() >= len(context.distances):
         raise StreamError("a block refers to a frame that doesn't exist")
-    field = np.zeros((*syntax.tree.shape[1:], 6), np.int32)
-    _resolve(syntax, context, list_leaves(syntax.tree), field)
+    field = np.zeros((*syntax.tree.shape[1:], MOTION_LENGTH), np.int32)
+    _resolve(syntax, context, list_leaves(syntax.tree, context.limits.motion_level), field)
     return field
 
 
 def velocity_of(field: MotionField, context: MotionContext) -> NDArray[np.int32]:
     """A frame's motion as `MotionContext.velocity` for later ones."""
-    velocity: NDArray[np.int32] = (16 * field[..., 1:3] // context.distances[field[..., :1]]).astype(np.int32)
+    distances = context.distances[field[..., FIRST_REFERENCE, None]]
+    velocity: NDArray[np.int32] = (16 * field[..., FIRST_VECTOR] // distances).astype(np.int32)
     return velocity
 
 
 def code_motion(
-    models: Mapping[str, SymbolModel], around: Surroundings, coder: RangeCoder, chosen: MotionSyntax
+    limits: Limits, models: Mapping[str, SymbolModel], around: Surroundings, coder: RangeCoder, chosen: MotionSyntax
 ) -> MotionSyntax:
     """Codes a frame's motion. A block that is all the predictor's picture inherits its first candidate."""
-    syntax = TreeCoder(coder, chosen.tree, around)
+    syntax = TreeCoder(coder, chosen.tree, around, limits.motion_level)
     leaves = syntax.code_shape(models["motion_split"])
     moving = leaves[syntax.code_field(models["share"], SHARE, leaves) < 2]
     modes = syntax.code_field(models["motion_mode"], MODE, moving)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.inter.estimation import CELL, Field
-from lfpcodec.coding.inter.interpolation import BLOCK_AREA, MAX_BLOCK, SUBPEL_BITS, Block, interpolate
+from lfpcodec.coding.inter.interpolation import BLOCK_AREA, BLOCK_CAPACITY, SUBPEL_BITS, Block, interpolate
 from lfpcodec.coding.picture import PEAK, Plane
 from lfpcodec.kernels.jit import kernel, subroutine
 from lfpcodec.kernels.simd import load8, scratch, store
@@ -71,7 +71,7 @@ def fetch(
 def paint(canvas: Canvas, area: tuple[int, int, int, int], subsampling: tuple[int, int], block: Block) -> None:
     """Adds a fetched window to the canvas."""
     top, left, height, width = area
-    row_weights, column_weights = scratch(MAX_BLOCK, np.int32), scratch(MAX_BLOCK, np.int32)
+    row_weights, column_weights = scratch(BLOCK_CAPACITY, np.int32), scratch(BLOCK_CAPACITY, np.int32)
     _fill_weights(row_weights, top, height, canvas.shape[0] - 2 * CELL, subsampling[0])
     _fill_weights(column_weights, left, width, canvas.shape[1] - 3 * CELL, subsampling[1])
     stride = (width + 7) & -8

@@ -7,11 +7,10 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.inter.motion import MAX_REFERENCES
+from lfpcodec.coding.limits import FORMAT_1, Limits
 from lfpcodec.coding.picture import Picture, Plane
 
-MAX_HISTORY = 11
-_RECENT = 8
+MAX_HISTORY = FORMAT_1.history
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,11 @@ class Reference:
 class ReferenceBuffer:
     """The decoded frames of one segment that later ones may still refer to."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self._frames: list[Reference] = []  # in display order
         self._next_shown = 0
-        self._recent: deque[Reference] = deque(maxlen=_RECENT)  # the last coded above layer 0, newest first
+        self._recent: deque[Reference] = deque(maxlen=limits.recent)  # the last coded above layer 0, newest first
 
     def add(self, frame: Reference) -> None:
         """Keeps a frame, and drops those that a later frame of the same or a lower layer has replaced."""
@@ -42,7 +42,7 @@ class ReferenceBuffer:
         for kept in self._frames:
             self._next_shown += kept.index == self._next_shown
         past = [kept for kept in self._frames if kept.index < self._next_shown]
-        bases = [kept.index for kept in past if kept.layer == 0][-MAX_REFERENCES:]
+        bases = [kept.index for kept in past if kept.layer == 0][-self._limits.references :]
         self._frames = [
             kept
             for at, kept in enumerate(self._frames)
@@ -60,16 +60,16 @@ class ReferenceBuffer:
             for side, frames in enumerate(sides)
             for rank, kept in enumerate(frames[:1] + [kept for kept in frames[1:] if kept.layer < max(layer, 1)])
         ]
-        return [kept for *_, kept in sorted(ranked, key=lambda entry: entry[:2])[:MAX_REFERENCES]]
+        return [kept for *_, kept in sorted(ranked, key=lambda entry: entry[:2])[: self._limits.references]]
 
     def history(self, index: int, references: list[Reference]) -> list[Reference]:
-        """Up to MAX_HISTORY frames for the predictor's refinement, the most useful first.
+        """The frames for the predictor's refinement, the most useful first.
 
         Between frames, those are the references and then recent frames. Otherwise they are by turns the latest
         frames of layer 0 and the latest of the rest.
         """
         if any(reference.index > index for reference in references):
             others = [kept for kept in self._recent if all(kept is not reference for reference in references)]
-            return [*references, *sorted(others, key=lambda kept: abs(kept.index - index))][:MAX_HISTORY]
-        bases = [kept for kept in self._frames[::-1] if kept.layer == 0][: MAX_HISTORY - _RECENT]
+            return [*references, *sorted(others, key=lambda kept: abs(kept.index - index))][: self._limits.history]
+        bases = [kept for kept in self._frames[::-1] if kept.layer == 0][: self._limits.history - self._limits.recent]
         return [kept for pair in zip_longest(bases, self._recent) for kept in pair if kept]

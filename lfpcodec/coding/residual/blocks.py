@@ -6,13 +6,13 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from lfpcodec.coding.limits import LEVEL_CAPACITY
 from lfpcodec.kernels.jit import subroutine
 from lfpcodec.kernels.simd import load8, loader, store
 
 UNIT = 4
-TOP_LEVEL = 3
-MAX_SIZE = UNIT << TOP_LEVEL
-MAX_AREA = MAX_SIZE * MAX_SIZE
+SIZE_CAPACITY = UNIT << LEVEL_CAPACITY
+AREA_CAPACITY = SIZE_CAPACITY * SIZE_CAPACITY
 
 Square = NDArray[np.int32]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lfpcodec.coding.entropy.quadtree import FrameFeatures
 from lfpcodec.coding.entropy.range_coder import Counts, RangeCoder, Symbols, bit_lengths
 from lfpcodec.coding.entropy.symbol_model import (
     BATCH,
@@ -22,7 +23,9 @@ from lfpcodec.coding.entropy.symbol_model import (
     predict,
 )
 from lfpcodec.coding.picture import Plane
-from lfpcodec.coding.residual.blocks import MAX_AREA, UNIT, load4, read_block
+from lfpcodec.coding.residual import features as feature
+from lfpcodec.coding.residual.blocks import AREA_CAPACITY, UNIT, load4, read_block
+from lfpcodec.coding.residual.features import FEATURES, FIRST_MAGNITUDE, GUIDES, MAGNITUDES
 from lfpcodec.coding.residual.quantiser import MIN_QP, NEXT_STATE, SCANS, coded_length, spacing
 from lfpcodec.coding.residual.transform import transform
 from lfpcodec.kernels.direct import direct
@@ -33,8 +36,6 @@ ESCAPE = 10
 TOKENS = ESCAPE + 2
 ALPHABET = 2 * TOKENS - 1
 REMAINDER_LENGTHS = 14
-GUIDES = 4
-FEATURES = 25 + 2 * GUIDES
 
 Levels = NDArray[np.int16]
 """A plane's signed quantiser levels, each block's in the block's place."""
@@ -54,7 +55,7 @@ _NEAR_AND_FAR = _NEAR + (_FAR << 16)
 """Two sets of weights for the tokens from 3 rows above a coefficient and 3 columns to its left."""
 _BELOW = np.array([[1, 2, 2, 0, 0, 0, 0, 0], [1, 2, 0, 0, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0, 0, 0]], np.int32)
 """The same for the 3 rows below it, as far as they are earlier in the scan."""
-_BATCH_SIZES = 16 * BATCH
+_BATCH_MAGNITUDES = FIRST_MAGNITUDE + MAGNITUDES * BATCH
 _ROOM = 4 * BATCH
 """How many symbols a writer may run ahead of its range coder."""
 
@@ -69,7 +70,7 @@ _EVEN_BYTES = 0x00FF00FF
 class Hints(NamedTuple):
     """What tells where a plane's coefficients are likely."""
 
-    frame: NDArray[np.uint8]  # as in `Surroundings`
+    frame: FrameFeatures
     guides: tuple[Plane, ...]  # GUIDES planes, whose spectra are like the residual's
     expected: NDArray[np.int32]  # as in `PlaneContext`
 
@@ -97,7 +98,7 @@ def to_token(magnitude: int) -> int:
 @kernel
 def _prepare(work: _Work, hints: Hints, owners: NDArray[np.int32], writes: bool) -> None:
     """Finds each block's neighbours, length and expected error, and the guides' spectra in quarters of its spacing."""
-    square, packed, count = scratch(MAX_AREA, np.int32), scratch(MAX_AREA, np.int32), len(work.active)
+    square, packed, count = scratch(AREA_CAPACITY, np.int32), scratch(AREA_CAPACITY, np.int32), len(work.active)
     for index in range(count):
         block = work.blocks[index]
         size, expected = UNIT << block.level, 0
@@ -142,8 +143,8 @@ def _absorb(work: _Work, first: int, count: int, writes: bool) -> None:
         block.run = (block.run + 1) * (token == 0)
         block.nonzero, block.energy = block.nonzero + (token > 0), block.energy + token
         if token >= ESCAPE:
-            for feature in range(FEATURES):
-                work.escape_features[progress[_ESCAPES], feature] = work.features[first + slot, feature]
+            for number in range(FEATURES):
+                work.escape_features[progress[_ESCAPES], number] = work.features[first + slot, number]
             work.escapes[progress[_ESCAPES]] = place
             progress[_ESCAPES] += 1
         goes_on = ((token == 0) | (symbol & 1)) & (position + 1 < size * size)
@@ -159,20 +160,23 @@ def _absorb(work: _Work, first: int, count: int, writes: bool) -> None:
 def _describe(work: _Work, first: int, count: int) -> None:
     """The contexts of a batch's coefficients, and the encoder's symbols for them, from row `first` on."""
     position, tokens, spectra = work.progress[_POSITION], work.tokens, work.spectra
-    sizes = scratch(_BATCH_SIZES, np.int32)
+    magnitudes = scratch(_BATCH_MAGNITUDES, np.int32)
     for slot in range(count):
         block = work.blocks[np.uint64(work.active[np.uint64(work.progress[_SLOT] + slot)])]
         level, intra, out = block.level, block.mode > 0, work.features[np.uint64(first + slot)]
         size, at = UNIT << level, SCANS[np.uint64(level), np.uint64(position)]
         row, column, stride = at >> (level + 2), at & (size - 1), size + _MARGIN
         at = block.origin + row * stride + column
-        out[2], out[3], out[4] = 2 * level + intra + 8 * (block.state & 1), block.state, block.mode
-        out[5], out[6] = block.kind + 6 * min(level, 2) + 18 * intra, (block.qp - MIN_QP) // 3
-        out[7], out[8] = row << 3 >> level, column << 3 >> level
-        out[9] = tokens[np.uint64(at - 1)] + TOKENS * (column == 0)
-        out[10] = tokens[np.uint64(at - stride)] + TOKENS * (row == 0)
-        out[11], out[12] = tokens[np.uint64(at - stride - 1)], tokens[np.uint64(at + stride - 1)]
-        out[13] = tokens[np.uint64(at - 2)] + tokens[np.uint64(at - 2 * stride)]
+        out[feature.BLOCK_CLASS] = 2 * level + intra + 8 * (block.state & 1)
+        out[feature.STATE], out[feature.INTRA_MODE] = block.state, block.mode
+        out[feature.TRANSFORM] = block.kind + 6 * min(level, 2) + 18 * intra
+        out[feature.QP] = (block.qp - MIN_QP) // 3
+        out[feature.ROW], out[feature.COLUMN] = row << 3 >> level, column << 3 >> level
+        out[feature.LEFT] = tokens[np.uint64(at - 1)] + TOKENS * (column == 0)
+        out[feature.ABOVE] = tokens[np.uint64(at - stride)] + TOKENS * (row == 0)
+        out[feature.ABOVE_LEFT] = tokens[np.uint64(at - stride - 1)]
+        out[feature.BELOW_LEFT] = tokens[np.uint64(at + stride - 1)]
+        out[feature.TWO_AWAY] = tokens[np.uint64(at - 2)] + tokens[np.uint64(at - 2 * stride)]
         around = below = even = odd = fill8(0)
         for line in range(4):
             around += load8(tokens, at + (line - 3) * stride - 3) * load8(_NEAR_AND_FAR, 8 * line)
@@ -184,20 +188,21 @@ def _describe(work: _Work, first: int, count: int) -> None:
         for side in range(4):
             other = work.blocks[np.uint64(block.neighbours[side])]
             energy, company = energy + other.energy, company + (other.origin > 0) * (5 + (other.state >= 0))
-        out[14], out[15] = company, block.expected
-        raw, near = sizes[np.uint64(16 * slot) :], total(around)
-        raw[0], raw[1], raw[2], raw[3] = position, near & 0xFFFF, near >> 16, energy
-        raw[4], raw[5], raw[6], raw[7] = block.run, block.nonzero, block.energy, total(below)
+        out[feature.COMPANY], out[feature.EXPECTED] = company, block.expected
+        raw, near = magnitudes[np.uint64(MAGNITUDES * slot) :], total(around)
+        raw[feature.POSITION], raw[feature.NEIGHBOUR_ENERGY] = position, energy
+        raw[feature.NEAR], raw[feature.FAR], raw[feature.BELOW] = near & 0xFFFF, near >> 16, total(below)
+        raw[feature.RUN], raw[feature.NONZERO], raw[feature.ENERGY] = block.run, block.nonzero, block.energy
         here, blurred = spectra[np.uint64(at)], (total(even * load8(_BLUR, 0)), total(odd * load8(_BLUR, 0)))
         for guide in range(GUIDES):
-            raw[8 + 2 * guide] = here >> 8 * guide & 255
-            raw[9 + 2 * guide] = (blurred[guide & 1] >> 8 * (guide & 2) & 0xFFFF) >> 1
+            raw[feature.SPECTRUM + 2 * guide] = here >> 8 * guide & 255
+            raw[feature.BLURRED_SPECTRUM + 2 * guide] = (blurred[guide & 1] >> 8 * (guide & 2) & 0xFFFF) >> 1
         magnitude = abs(work.levels[np.uint64(block.top + row), np.uint64(block.left + column)])
         work.symbols[np.uint64(first + slot)] = max(2 * to_token(magnitude) - (position + 1 < block.length), 0)
     for slot in range(count):
-        row = (first + slot) * FEATURES
-        store(work.features, row + 16, log_categories(load8(sizes, 16 * slot)))
-        store(work.features, row + 24, log_categories(load8(sizes, 16 * slot + 8)))
+        row, at = (first + slot) * FEATURES + FIRST_MAGNITUDE, slot * MAGNITUDES + FIRST_MAGNITUDE
+        store(work.features, row, log_categories(load8(magnitudes, at)))
+        store(work.features, row + 8, log_categories(load8(magnitudes, at + 8)))
 
 
 @direct
@@ -255,7 +260,8 @@ def code_coefficients(
         np.empty(area, np.int32),
         np.empty((area, FEATURES), np.uint8),
     )
-    work.features[:, :2], work.features[:, -1] = hints.frame[1:3], hints.frame[3]
+    work.features[:, feature.FRAME_KIND], work.features[:, feature.PLANE] = hints.frame.kind, hints.frame.extra
+    work.features[:, feature.PRESET] = hints.frame.preset
     _prepare(work, hints, np.full([side // UNIT + 2 for side in chosen.shape], count, np.int32), coder.writes)
     rows, model, features, symbols, counts = 0, models[0], work.features, work.symbols, work.counts
     while rows := _advance(work, model.network, rows, coder.writes):

@@ -4,7 +4,7 @@ import numpy as np
 
 from lfpcodec.coding.entropy.quadtree import is_earlier
 from lfpcodec.coding.picture import GREY, PEAK, Plane
-from lfpcodec.coding.residual.blocks import MAX_AREA, MAX_SIZE, UNIT, Square, copy_block, load4, read_block
+from lfpcodec.coding.residual.blocks import AREA_CAPACITY, SIZE_CAPACITY, UNIT, Square, copy_block, load4, read_block
 from lfpcodec.kernels.jit import subroutine
 from lfpcodec.kernels.simd import clip, load8, scratch, shuffler, store
 
@@ -12,15 +12,15 @@ INTER, PLANAR, DC, FROM_GUIDE, FIRST_ANGLE = range(5)
 """A block's modes. Angles run from the bottom left, through the top left, to the top right."""
 HORIZONTAL, DIAGONAL, VERTICAL, MODES = FIRST_ANGLE + 8, FIRST_ANGLE + 16, FIRST_ANGLE + 24, FIRST_ANGLE + 33
 
-EDGE_LENGTH = 4 * MAX_SIZE + 1
-_LINE_LENGTH = 3 * MAX_SIZE + 16
-_PADDED_AREA = MAX_AREA + 8
+EDGE_LENGTH = 4 * SIZE_CAPACITY + 1
+_LINE_LENGTH = 3 * SIZE_CAPACITY + 16
+_PADDED_AREA = AREA_CAPACITY + 8
 _join = shuffler(range(8))
 _column0, _column1, _column2, _column3 = (shuffler(range(first, 16, 4)) for first in range(4))
 
 _SLOPES = np.array([-32, -26, -20, -16, -12, -8, -4, -2, 0, 2, 4, 8, 12, 16, 20, 26, 32])  # in 32nds
-_FADE = np.array([[32 >> min(2 * at >> scale, 6) for at in range(MAX_SIZE)] for scale in (0, 1, 1, 2)], np.int32)
-_RAMP = np.arange(1, MAX_SIZE + 1, dtype=np.int32)
+_FADE = np.array([[32 >> min(2 * at >> scale, 6) for at in range(SIZE_CAPACITY)] for scale in (0, 1, 1, 2)], np.int32)
+_RAMP = np.arange(1, SIZE_CAPACITY + 1, dtype=np.int32)
 
 
 def _angular_taps() -> Square:
@@ -36,15 +36,16 @@ _TAPS = _angular_taps()
 
 
 @subroutine
-def gather_edge(plane: Plane, top: int, left: int, size: int, edge: Square) -> None:
+def gather_edge(plane: Plane, top: int, left: int, size: int, root: int, edge: Square) -> None:
     """Reads 4 * size + 1 samples, from the bottom left up to the corner and on to the top right.
 
-    The nearest decoded sample stands in for any that is outside the plane or not yet decoded.
+    The nearest decoded sample stands in for any that is outside the plane or not yet decoded, when roots are
+    `root` samples a side.
     """
     rows, columns = plane.shape
     corner = 2 * size
-    below = min(corner, rows - top) if left and is_earlier(top + size, left - 1, top, left, MAX_SIZE) else size
-    beyond = min(corner, columns - left) if top and is_earlier(top - 1, left + size, top, left, MAX_SIZE) else size
+    below = min(corner, rows - top) if left and is_earlier(top + size, left - 1, top, left, root) else size
+    beyond = min(corner, columns - left) if top and is_earlier(top - 1, left + size, top, left, root) else size
     edge[corner] = plane[max(top - 1, 0), max(left - 1, 0)] if top or left else GREY
     for at in range(corner):
         edge[corner - 1 - at] = plane[top + min(at, below - 1), left - 1] if left else edge[corner]
@@ -118,7 +119,7 @@ def _predict_angular(edge: Square, level: int, mode: int, out: Square) -> None:
 def _predict_from_guide(edge: Square, guide: Plane, top: int, left: int, size: int, out: Square) -> None:
     """Fits a line from the guide's samples to this plane's along the edge, and applies it to the guide's block."""
     known = scratch(EDGE_LENGTH, np.int32)
-    gather_edge(guide, top, left, size, known)
+    gather_edge(guide, top, left, size, size, known)  # the roots' size only matters to samples that it ignores
     sum_x = sum_y = sum_xx = sum_xy = 0
     for at in range(size, 3 * size + 1):
         x, y = known[at] + 0, edge[at] + 0

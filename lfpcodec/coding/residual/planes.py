@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.entropy.quadtree import (
-    ROOT_LEVEL,
     Fields,
+    FrameFeatures,
     Nodes,
     Surroundings,
     TreeCoder,
@@ -17,9 +17,11 @@ from lfpcodec.coding.entropy.quadtree import (
 )
 from lfpcodec.coding.entropy.range_coder import RangeCoder
 from lfpcodec.coding.entropy.symbol_model import SymbolModel
+from lfpcodec.coding.limits import Limits
 from lfpcodec.coding.picture import PEAK, Plane
-from lfpcodec.coding.residual.blocks import MAX_AREA, UNIT, Square, load4, read_block, write_block
-from lfpcodec.coding.residual.coefficients import BLOCK, GUIDES, Hints, Levels, code_coefficients
+from lfpcodec.coding.residual.blocks import AREA_CAPACITY, UNIT, Square, load4, read_block, write_block
+from lfpcodec.coding.residual.coefficients import BLOCK, Hints, Levels, code_coefficients
+from lfpcodec.coding.residual.features import GUIDES
 from lfpcodec.coding.residual.intra import EDGE_LENGTH, INTER, gather_edge, predict_intra
 from lfpcodec.coding.residual.quantiser import MAX_QP, MIN_QP, coded_length, dequantise, frame_spacing
 from lfpcodec.coding.residual.transform import transform
@@ -54,7 +56,7 @@ class PlaneContext(NamedTuple):
 
     qp: int
     varying_qp: bool
-    frame: NDArray[np.uint8]  # as in `Surroundings`
+    frame: FrameFeatures
     prediction: Plane  # the inter prediction
     spread: Plane  # half the difference between its two hypotheses
     echo: Plane  # the residual of the references, for luma, or of the plane before
@@ -62,6 +64,12 @@ class PlaneContext(NamedTuple):
     expected: NDArray[np.int32]  # for each cell, the predictor's guess at its squared error in 256ths of spacing**2
     guide: Plane  # decoded luma at this plane's size
     earlier: Fields
+    limits: Limits
+
+    @property
+    def number(self) -> int:
+        """The plane's."""
+        return self.frame.extra
 
 
 class Reconstruction(NamedTuple):
@@ -109,14 +117,15 @@ def code_residual(
     """Codes a plane's tree, and then its coefficients."""
     guides = (context.prediction, context.spread, context.echo, context.doubt)
     activity = np.concatenate([measure_activity(guides, UNIT, context.qp), context.expected[None]])
-    syntax = TreeCoder(coder, chosen.tree, Surroundings(context.frame, activity, context.earlier))
+    root_level = context.limits.transform_level
+    syntax = TreeCoder(coder, chosen.tree, Surroundings(context.frame, activity, context.earlier), root_level)
     leaves = syntax.code_shape(models["transform_split"])
     coded = leaves[syntax.code_field(models["coded"], CODED, leaves) > 0]
     syntax.code_field(models["intra_mode"], MODE, leaves)
     syntax.code_field(models["transform_kind"], KIND, coded)
     if context.varying_qp and len(coded):
-        roots = np.unique(coded >> ROOT_LEVEL << ROOT_LEVEL, axis=0)
-        roots[:, 2] = ROOT_LEVEL
+        roots = np.unique(coded >> root_level << root_level, axis=0)
+        roots[:, 2] = root_level
         syntax.code_field(models["qp_offset"], OFFSET, roots)
     tree = syntax.finish()
 
@@ -133,7 +142,7 @@ def code_residual(
 @subroutine
 def add_residual(block: Square, levels: Square, level: int, kind: int, qp: int) -> None:
     """Adds what a block's levels stand for to its prediction."""
-    residual = scratch(MAX_AREA, np.int32)
+    residual = scratch(AREA_CAPACITY, np.int32)
     dequantise(levels, coded_length(levels, level), level, qp, residual)
     transform(residual, residual, level, kind, 1)
     for at in range(0, 16 << 2 * level, 8):
@@ -141,16 +150,18 @@ def add_residual(block: Square, levels: Square, level: int, kind: int, qp: int) 
 
 
 @kernel
-def _reconstruct(residual: Residual, leaves: Nodes, qp: int, guide: Plane, prediction: Plane, plane: Plane) -> None:
-    block, levels, edge = scratch(MAX_AREA, np.int32), scratch(MAX_AREA, np.int32), scratch(EDGE_LENGTH, np.int32)
-    tree = residual.tree
+def _reconstruct(
+    residual: Residual, leaves: Nodes, root: int, qp: int, guide: Plane, prediction: Plane, plane: Plane
+) -> None:
+    block, levels = scratch(AREA_CAPACITY, np.int32), scratch(AREA_CAPACITY, np.int32)
+    tree, edge = residual.tree, scratch(EDGE_LENGTH, np.int32)
     for index in range(len(leaves)):
         row, column, level = leaves[index, 0], leaves[index, 1], leaves[index, 2]
         top, left, size = UNIT * row, UNIT * column, UNIT << level
         if tree[MODE, row, column] == INTER:
             read_block(prediction, top, left, size, block)
         else:
-            gather_edge(plane, top, left, size, edge)
+            gather_edge(plane, top, left, size, root, edge)
             predict_intra(edge, guide, top, left, level, tree[MODE, row, column], block)
             write_block(prediction, top, left, size, block)
         if tree[CODED, row, column]:
@@ -162,5 +173,7 @@ def _reconstruct(residual: Residual, leaves: Nodes, qp: int, guide: Plane, predi
 def reconstruct(context: PlaneContext, residual: Residual) -> Reconstruction:
     """Predicts the intra blocks, and adds the residual."""
     prediction, plane = context.prediction.copy(), np.empty_like(context.prediction)
-    _reconstruct(residual, list_leaves(residual.tree), context.qp, context.guide, prediction, plane)
+    root_level = context.limits.transform_level
+    leaves = list_leaves(residual.tree, root_level)
+    _reconstruct(residual, leaves, UNIT << root_level, context.qp, context.guide, prediction, plane)
     return Reconstruction(context, residual.tree, plane, prediction, plane - prediction)

@@ -7,7 +7,8 @@ parities of a block's levels, in scan order, drive an eight-state machine that p
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.residual.blocks import MAX_AREA, TOP_LEVEL, UNIT, Square
+from lfpcodec.coding.limits import LEVEL_CAPACITY
+from lfpcodec.coding.residual.blocks import AREA_CAPACITY, UNIT, Square
 from lfpcodec.kernels.jit import subroutine
 from lfpcodec.kernels.simd import fill16, store
 
@@ -21,8 +22,8 @@ _SPACINGS = np.array([(419, 470, 528, 593, 665, 747)[qp % 6] << (qp // 6 + 2) >>
 
 
 def _diagonal_scans() -> NDArray[np.int16]:
-    scans = np.zeros((TOP_LEVEL + 1, MAX_AREA), np.int16)
-    for level in range(TOP_LEVEL + 1):
+    scans = np.zeros((LEVEL_CAPACITY + 1, AREA_CAPACITY), np.int16)
+    for level in range(LEVEL_CAPACITY + 1):
         row, column = np.divmod(np.arange((UNIT << level) ** 2), UNIT << level)
         scans[level, : len(row)] = np.lexsort((column, row + column))
     return scans

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.residual.blocks import MAX_AREA, TOP_LEVEL, UNIT, Square, load4
+from lfpcodec.coding.limits import LEVEL_CAPACITY
+from lfpcodec.coding.residual.blocks import AREA_CAPACITY, UNIT, Square, load4
 from lfpcodec.kernels.jit import subroutine
 from lfpcodec.kernels.simd import Operation, flatten, load8, load16, scratch, store
 
@@ -27,9 +28,9 @@ def exact_bases(size: int) -> NDArray[np.float64]:
 
 
 def _matrices() -> NDArray[np.int32]:
-    """[level, basis, transposed, MAX_AREA]"""
-    table = np.zeros((TOP_LEVEL + 1, 4, 2, MAX_AREA), np.int32)
-    for level in range(TOP_LEVEL + 1):
+    """[level, basis, transposed, AREA_CAPACITY]"""
+    table = np.zeros((LEVEL_CAPACITY + 1, 4, 2, AREA_CAPACITY), np.int32)
+    for level in range(LEVEL_CAPACITY + 1):
         bases = np.rint(exact_bases(UNIT << level))
         table[level, ..., : bases[0].size] = np.stack([bases, bases.swapaxes(1, 2)], axis=1).reshape(4, 2, -1)
     return table
@@ -66,7 +67,7 @@ def transform(block: Square, out: Square, level: int, kind: int, inverse: int) -
     """Samples to coefficients in the same units, or back if `inverse` is 1. `out` may be `block`."""
     vertical = flatten(_MATRICES[level, KINDS[kind, 0], inverse])
     horizontal = flatten(_MATRICES[level, KINDS[kind, 1], 1 - inverse])
-    left, right, product = vertical, block, scratch(MAX_AREA, np.int32)
+    left, right, product = vertical, block, scratch(AREA_CAPACITY, np.int32)
     for _ in range(2):
         if level == 0:
             _multiply4(left, right, product, 4)

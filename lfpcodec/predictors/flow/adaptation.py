@@ -10,7 +10,7 @@ from lfpcodec.coding.filters.blending import Stack
 from lfpcodec.coding.inter.estimation import Field
 from lfpcodec.coding.picture import GREY, Plane
 from lfpcodec.predictors.flow.fit import BLOCK, Fit
-from lfpcodec.predictors.flow.motion import dominant, gradient_sums
+from lfpcodec.predictors.flow.motion import XX, YY, dominant, gradient_sums
 
 _LARGEST_CHANGE = 2000
 _USUAL_MISS = 77
@@ -45,7 +45,7 @@ class MotionAdaptation:
 
     def learn(self, field: Field, luma: Plane) -> None:
         """Takes the motion found in the frame last guessed at. A vector counts by how much detail it moves."""
-        detail = gradient_sums(luma, luma)[0:3:2]
+        detail = gradient_sums(luma, luma)[[YY, XX]]
         misses = (field - self._corrected).astype(np.int64) ** 2
         doubt = (misses[..., 0] + misses[..., 1] + _USUAL_MISS**2) / (_USUAL_MISS**2 / 2)
         weights = np.sqrt(detail / (doubt * (detail.sum(dtype=np.int64) // detail.size + 1))).clip(0, 16)

@@ -11,6 +11,9 @@ from lfpcodec.predictors.flow.motion import WHOLE, carried, choose, dominant, po
 from lfpcodec.predictors.flow.networks import BLENDS
 from lfpcodec.predictors.flow.planes import mix, warp_densely
 
+_MAIN, _MAIN_EARLIER, _EARLIER, _LATER, _EARLIER_BACKGROUND, _LATER_BACKGROUND, _STANDING = range(7)
+"""Where the hypotheses lie in a stack. The blurs follow."""
+
 
 class Interpolation:
     """The straight paths through frame `index` from one frame to another."""
@@ -40,25 +43,27 @@ class Interpolation:
         stacks = earlier.new_stacks(BLENDS["between"].hypotheses)
         luma = stacks[0]
         back, forth = self._split(self._field)
-        warp_densely(earlier.sources[0], back, luma[2])
-        warp_densely(later.sources[0], forth, luma[3])
-        field = polished(luma[2], luma[3], self._field, share, stiffness=128, rounds=1)
+        warp_densely(earlier.sources[0], back, luma[_EARLIER])
+        warp_densely(later.sources[0], forth, luma[_LATER])
+        field = polished(luma[_EARLIER], luma[_LATER], self._field, share, stiffness=128, rounds=1)
         back, forth = self._split(field)
-        luma[1] = warp_overlapped(earlier.planes[0], back)
-        mix(luma[1], warp_overlapped(later.planes[0], forth), share, luma[0])
+        luma[_MAIN_EARLIER] = warp_overlapped(earlier.planes[0], back)
+        mix(luma[_MAIN_EARLIER], warp_overlapped(later.planes[0], forth), share, luma[_MAIN])
         background = self._split(self._background[:1, :1])
         for number, stack in enumerate(stacks):
             if number:  # chroma is too smooth to gain from overlapped blocks
-                stack[1] = warp_densely(earlier.sources[number], back, stack[2])
-                mix(stack[1], warp_densely(later.sources[number], forth, stack[3]), share, stack[0])
-            warp_densely(earlier.sources[number], background[0], stack[4])
-            warp_densely(later.sources[number], background[1], stack[5])
-            mix(earlier.planes[number], later.planes[number], share, stack[6])
+                stack[_MAIN_EARLIER] = warp_densely(earlier.sources[number], back, stack[_EARLIER])
+                mix(
+                    stack[_MAIN_EARLIER], warp_densely(later.sources[number], forth, stack[_LATER]), share, stack[_MAIN]
+                )
+            warp_densely(earlier.sources[number], background[0], stack[_EARLIER_BACKGROUND])
+            warp_densely(later.sources[number], background[1], stack[_LATER_BACKGROUND])
+            mix(earlier.planes[number], later.planes[number], share, stack[_STANDING])
             shared.add_blurs(stack, 3)
 
-        energies = distances(luma[1:], luma[0])
-        pairs = [distances(luma[first : first + 1], luma[first + 1]) for first in (2, 4)]
-        pairs.append(distances(luma[2:4], luma[-1]))  # which frame has more detail
+        energies = distances(luma[1:], luma[_MAIN])
+        pairs = [distances(luma[first : first + 1], luma[first + 1]) for first in (_EARLIER, _EARLIER_BACKGROUND)]
+        pairs.append(distances(luma[_EARLIER : _LATER + 1], luma[-1]))  # which frame has more detail
         hints: list[Map | int] = [
             *(shared.divergence_feature(field, reach) for reach in (1, 3)),
             shared.length_feature(field),

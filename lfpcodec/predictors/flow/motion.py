@@ -20,6 +20,11 @@ WHOLE = 256
 """The `share` of a field that sits on the later frame."""
 
 _LONGEST = 1024 << FINE_BITS
+YY, XY, XX, YE, XE, EE, _PRODUCTS = range(7)
+"""The sums that `gradient_sums` gives."""
+_LEFT, _ABOVE, _RIGHT, _BELOW, _INVERSE_YY, _INVERSE_XY, _INVERSE_XX, _PULL_Y, _PULL_X, _TERMS = range(10)
+"""A cell's equations: its neighbours' weights, the inverse matrix with 30 fraction bits, and the data's pull."""
+
 _to_left = shuffler([*range(1, 16), 15])
 _to_right = shuffler([0, *range(15)])
 
@@ -157,7 +162,7 @@ def _gradient_sums(earlier: Plane, later: Plane, sums: NDArray[np.int32]) -> Non
 
 def gradient_sums(earlier: Plane, later: Plane) -> NDArray[np.int32]:
     """Each patch's sums of yy, xy, xx, ye, xe and ee, for the gradient (y, x) and the error e, in 8-bit quarters."""
-    sums = np.empty((6, earlier.shape[0] // PATCH, earlier.shape[1] // PATCH), np.int32)
+    sums = np.empty((_PRODUCTS, earlier.shape[0] // PATCH, earlier.shape[1] // PATCH), np.int32)
     _gradient_sums(earlier, later, sums)
     return sums
 
@@ -166,13 +171,10 @@ def gradient_sums(earlier: Plane, later: Plane) -> NDArray[np.int32]:
 def _set_up(
     sums: NDArray[np.int32], start: Field, field: Field, share: int, stiffness: int, terms: NDArray[np.int64]
 ) -> None:
-    """Solves each cell's equations for its vector, as a function of its four neighbours' vectors.
-
-    `terms` gets the neighbours' weights (4), the inverse matrix with 30 fraction bits (3), and the data's pull (2).
-    """
+    """Solves each cell's equations for its vector, as a function of its four neighbours' vectors."""
     rows, columns = field.shape[0], field.shape[1]
     patches = sums.shape[1] // rows
-    cell, data = patches * PATCH, scratch(6, np.int64)
+    cell, data = patches * PATCH, scratch(_PRODUCTS, np.int64)
     for row in range(rows):
         for column in range(columns):
             term, weights = terms[row, column], 0
@@ -183,7 +185,7 @@ def _set_up(
                 step += abs(field[down, across, 1] - field[row, column, 1])
                 term[index] = 1 + (stiffness << 8) // (step + 16)
                 weights += term[index]
-            for index in range(6):
+            for index in range(_PRODUCTS):
                 data[index] = sums[index, row * patches, column * patches]
                 if patches == 2:
                     data[index] += sums[index, 2 * row, 2 * column + 1] + sums[index, 2 * row + 1, 2 * column]
@@ -192,13 +194,13 @@ def _set_up(
             top, left = row * cell + cell // 2 + ((y * share) >> 16), column * cell + cell // 2 + ((x * share) >> 16)
             seen = min(top, top - (y >> 8)) > 0 and max(top, top - (y >> 8)) < rows * cell
             seen &= min(left, left - (x >> 8)) > 0 and max(left, left - (x >> 8)) < columns * cell
-            trust = (1 << 20) // (data[5] // (cell * cell) + 16) if seen else 0  # 16 / the error's variance
-            yy, xy, xx = (data[0] * trust) >> 16, (data[1] * trust) >> 16, (data[2] * trust) >> 16
-            term[7] = yy * y + xy * x + ((data[3] * trust * 3) >> 10)
-            term[8] = xy * y + xx * x + ((data[4] * trust * 3) >> 10)
+            trust = (1 << 20) // (data[EE] // (cell * cell) + 16) if seen else 0  # 16 / the error's variance
+            yy, xy, xx = (data[YY] * trust) >> 16, (data[XY] * trust) >> 16, (data[XX] * trust) >> 16
+            term[_PULL_Y] = yy * y + xy * x + ((data[YE] * trust * 3) >> 10)
+            term[_PULL_X] = xy * y + xx * x + ((data[XE] * trust * 3) >> 10)
             inverse = (1 << 58) // max((yy + weights) * (xx + weights) - xy * xy, 1)
-            term[4], term[5] = ((xx + weights) * inverse) >> 28, (-xy * inverse) >> 28
-            term[6] = ((yy + weights) * inverse) >> 28
+            term[_INVERSE_YY], term[_INVERSE_XY] = ((xx + weights) * inverse) >> 28, (-xy * inverse) >> 28
+            term[_INVERSE_XX] = ((yy + weights) * inverse) >> 28
 
 
 @kernel
@@ -214,10 +216,13 @@ def _relax(terms: NDArray[np.int64], sweeps: int, field: Field) -> None:
                     np.uint64(max(signed - 1, 0)),
                     np.uint64(min(signed + 1, columns - 1)),
                 )
-                t = terms[row, at]
-                y = t[7] + t[0] * line[left, 0] + t[1] * above[at, 0] + t[2] * line[right, 0] + t[3] * below[at, 0]
-                x = t[8] + t[0] * line[left, 1] + t[1] * above[at, 1] + t[2] * line[right, 1] + t[3] * below[at, 1]
-                y, x = (t[4] * y + t[5] * x + (1 << 29)) >> 30, (t[5] * y + t[6] * x + (1 << 29)) >> 30
+                term = terms[row, at]
+                y = term[_PULL_Y] + term[_LEFT] * line[left, 0] + term[_ABOVE] * above[at, 0]
+                y += term[_RIGHT] * line[right, 0] + term[_BELOW] * below[at, 0]
+                x = term[_PULL_X] + term[_LEFT] * line[left, 1] + term[_ABOVE] * above[at, 1]
+                x += term[_RIGHT] * line[right, 1] + term[_BELOW] * below[at, 1]
+                y, x = term[_INVERSE_YY] * y + term[_INVERSE_XY] * x, term[_INVERSE_XY] * y + term[_INVERSE_XX] * x
+                y, x = (y + (1 << 29)) >> 30, (x + (1 << 29)) >> 30
                 if sweep < 2 * sweeps - 2:
                     y, x = y + ((y - line[at, 0]) >> 1), x + ((x - line[at, 1]) >> 1)
                 line[at, 0], line[at, 1] = min(max(y, -_LONGEST), _LONGEST), min(max(x, -_LONGEST), _LONGEST)
@@ -230,7 +235,7 @@ def polished(earlier: Plane, later: Plane, start: Field, share: int, stiffness: 
     variation. Each round renews the neighbours' weights.
     """
     sums = gradient_sums(earlier, later)
-    field, terms = start.copy(), np.empty((*start.shape[:2], 9), np.int64)
+    field, terms = start.copy(), np.empty((*start.shape[:2], _TERMS), np.int64)
     for _ in range(rounds):
         _set_up(sums, start, field, share, stiffness, terms)
         _relax(terms, 5, field)

@@ -17,7 +17,7 @@ from lfpcodec.coding.filters.enhancement import Candidates, Network, describe, e
 from lfpcodec.coding.filters.shrinkage import remove_noise
 from lfpcodec.coding.inter.compensation import Compensated
 from lfpcodec.coding.inter.estimation import CELL, Field, build_pyramid, estimate_motion
-from lfpcodec.coding.inter.motion import SHARE
+from lfpcodec.coding.inter.motion import FIRST_REFERENCE, FIRST_VECTOR, SECOND_REFERENCE, SHARE
 from lfpcodec.coding.inter.references import Reference
 from lfpcodec.coding.picture import Errors, Picture, Plane
 from lfpcodec.coding.residual.quantiser import frame_spacing
@@ -27,8 +27,12 @@ from lfpcodec.predictors.flow.motion import WHOLE, polished
 from lfpcodec.predictors.flow.planes import Source, blur, make_source, padded_width, warp_densely
 
 _STIFFNESS, _STEPS = 80, 2
-_OWN, _HINTS, _FORMS = 7, 3, 3
-_MATCH_FEATURES = 8
+_PLANE, _BLURRED, _DENOISED, _MEAN, _OWN = 0, slice(1, 5), 5, 6, 7
+"""Where the hypotheses that come from the plane lie in the stack. Each hint's forms follow, and then each match's."""
+_HINTS = 3
+_WHOLE, _SMALL, _SOFT, _FORMS = range(4)
+_FROM_MEAN, _PHASE_Y, _PHASE_X, _AGE, _RELATIVE_QP, _MATCH_FEATURES = range(_FORMS, _FORMS + 6)
+"""A matched frame's features, after its forms' distances."""
 _ERRORS = np.array([(16 + code % 16) << code // 16 for code in range(256)], np.int64)
 """The first hypothesis needs no weight, so its code gives the expected error, in 4096ths of a squared spacing."""
 
@@ -69,17 +73,17 @@ def refinement_candidates(moved: Compensated, matches: list[Match], slots: int, 
     plane, unit = moved.picture[number], min(frame_spacing(moved.qp), 4096)
     base = _padded(moved.picture, number, moved)
     stack = np.empty((_OWN + _FORMS * (_HINTS + len(matches)), *base.shape), np.int16)
-    stack[0], framed = base, frame_plane(base)
-    smooth(framed, 8 * unit, base, stack[1:5])
-    remove_noise(framed, 2 * unit, base, stack[5])
+    stack[_PLANE], framed = base, frame_plane(base)
+    smooth(framed, 8 * unit, base, stack[_BLURRED])
+    remove_noise(framed, 2 * unit, base, stack[_DENOISED])
     forms = stack[_OWN:].reshape(-1, _FORMS, *base.shape)
     hints = plane + (moved.spread[number] >> 1), plane if number else plane - moved.echo, moved.predicted[number]
-    forms[:_HINTS, 0] = repeat_edges(np.stack(hints), base.shape)
+    forms[:_HINTS, _WHOLE] = repeat_edges(np.stack(hints), base.shape)
     for match, (whole, *_) in zip(matches, forms[_HINTS:], strict=True):
         warp_densely(match.sources[number], match.field, whole)
     for triple in forms:
         _derive_forms(base, 5 * unit // 8, triple)
-    stack[6] = _mean(forms[_HINTS:, 1])
+    stack[_MEAN] = _mean(forms[_HINTS:, _SMALL])
 
     features = describe(stack[1 : _OWN + _FORMS * _HINTS], base, _notes(moved, number), moved.qp, plane.shape)
     features = np.concatenate([features, _match_features(moved, matches, slots, number, stack)], axis=2)
@@ -87,12 +91,12 @@ def refinement_candidates(moved: Compensated, matches: list[Match], slots: int, 
 
 
 def _derive_forms(base: Plane, limit: int, forms: Stack) -> None:
-    """From a picture in forms[0]: its differences from `base` kept to `limit`, and those differences blurred."""
-    whole, small, gentle = forms
+    """From a picture in the first form: its differences from `base` kept to `limit`, and those differences blurred."""
+    whole, small, soft = forms
     difference = whole - base
     blur(difference, 0, 1, small)
-    blur(small, 1, 0, gentle)
-    gentle += base
+    blur(small, 1, 0, soft)
+    soft += base
     np.add(np.minimum(np.maximum(difference, -limit), limit), base, out=small)
 
 
@@ -102,30 +106,32 @@ def _match_features(
     """For each matched frame: its forms' distances from the plane, its distance from the mean, how far its vectors are
     from whole samples, its distance in time, and its QP. Those of a missing frame are all 128."""
     matched, (down, across) = stack[_OWN + _FORMS * _HINTS :], moved.geometry.subsampling[number]
-    own = energies(matched, stack[0], moved.qp)
+    own = energies(matched, stack[_PLANE], moved.qp)
     features = np.full((*own.shape[:2], slots, _MATCH_FEATURES), 128, np.uint8)
     features[:, :, : len(matches), :_FORMS] = own.reshape(*own.shape[:2], -1, _FORMS)
-    features[:, :, : len(matches), 3] = energies(np.ascontiguousarray(matched[1::_FORMS]), stack[6], moved.qp)
+    features[:, :, : len(matches), _FROM_MEAN] = energies(
+        np.ascontiguousarray(matched[_SMALL::_FORMS]), stack[_MEAN], moved.qp
+    )
     for slot, (frame, _, field) in enumerate(matches):
         for axis, shift in enumerate((down, across)):
             vectors = field[:: 1 << down, :: 1 << across, axis] >> shift
-            features[:, :, slot, 4 + axis] = 96 + (np.abs(((vectors + 128) & 255) - 128) >> 1)
-        features[:, :, slot, 6] = 144 + logarithm(np.array([min(abs(moved.index - frame.index), 64)]), 3)
-        features[:, :, slot, 7] = 128 + 4 * min(max(frame.qp - moved.qp, -16), 16)
+            features[:, :, slot, (_PHASE_Y, _PHASE_X)[axis]] = 96 + (np.abs(((vectors + 128) & 255) - 128) >> 1)
+        features[:, :, slot, _AGE] = 144 + logarithm(np.array([min(abs(moved.index - frame.index), 64)]), 3)
+        features[:, :, slot, _RELATIVE_QP] = 128 + 4 * min(max(frame.qp - moved.qp, -16), 16)
     return features.reshape(*own.shape[:2], -1)
 
 
 def _notes(moved: Compensated, number: int) -> list[np.ndarray | int]:
     tree, motion = moved.tree, moved.motion
-    phases = np.abs(((motion[..., 1:3] + 8) & 15) - 8)
+    phases = np.abs(((motion[..., FIRST_VECTOR] + 8) & 15) - 8)
     cells = (
         16 * tree[LEVEL] - 24,
         24 * tree[SHARE],
-        16 * motion[..., 0],
-        16 * motion[..., 3],
+        16 * motion[..., FIRST_REFERENCE],
+        16 * motion[..., SECOND_REFERENCE],
         8 * phases[..., 0] - 16,
         8 * phases[..., 1] - 16,
-        np.minimum(np.abs(motion[..., 1:3]).sum(axis=2) >> 1, 64),
+        np.minimum(np.abs(motion[..., FIRST_VECTOR]).sum(axis=2) >> 1, 64),
     )
     patches = np.stack(cells).repeat(CELL // PATCH, axis=1).repeat(CELL // PATCH, axis=2)
     down, across = moved.geometry.subsampling[number]
@@ -146,7 +152,7 @@ def refine(network: Network, slots: int, moved: Compensated, threads: int) -> tu
         stack = candidates.stack
         matched = stack[_OWN + _FORMS * _HINTS :].reshape(-1, _FORMS, *stack.shape[1:])
         even, odd = matched[0:6:2], matched[1::2] if len(matched) > 1 else matched
-        means = _mean(even[:, 1]), _mean(even[:, 2]), _mean(odd[:, 2]), stack[6]
+        means = _mean(even[:, _SMALL]), _mean(even[:, _SOFT]), _mean(odd[:, _SOFT]), stack[_MEAN]
         codes, columns = weigh(network, candidates), candidates.shape[1]
         errors = _ERRORS[codes[:, : columns // PATCH, 0]] * frame_spacing(moved.qp) ** 2 >> 12
         return [enhance(candidates, codes), *(mean[:, :columns] for mean in means)], errors

@@ -11,11 +11,11 @@ from lfpcodec.coding.entropy.symbol_model import Features
 from lfpcodec.coding.filters.blending import PATCH
 from lfpcodec.coding.filters.enhancement import Candidates
 from lfpcodec.coding.inter.compensation import Compensated
-from lfpcodec.coding.inter.references import MAX_HISTORY
 from lfpcodec.coding.residual.quantiser import frame_spacing
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.segment import LossySegment
+from lfpcodec.predictors.flow.networks import HISTORIES
 from lfpcodec.predictors.flow.refinement import match_history, refinement_candidates
 from lfpcodec.training.trainers.enhancers import Example
 from lfpcodec.video.samples import Samples
@@ -23,6 +23,7 @@ from lfpcodec.video.samples import Samples
 _CLIP_BYTES = 8000
 """Larger clips' symbols are thinned to this many bytes' worth, or they would outweigh the rest."""
 _CROP = 80
+_SLOTS = max(HISTORIES.values())
 _CHROMA_WORTH = 0.25
 _LAYER_WORTH = {"filter": 0.7, "refine": 0.8}
 """How much less a frame's gain matters for each layer that it is above the base frames."""
@@ -55,9 +56,9 @@ class Examples:
 
     def add_compensated(self, moved: Compensated) -> None:
         if self._refining and moved.history and self._wanted("refine", 1):
-            matches = match_history(moved, MAX_HISTORY, 1)
+            matches = match_history(moved, _SLOTS, 1)
             for number in (0, int(self._random.integers(1, 3)))[: 1 + (self._random.random() < _CHROMA_WORTH)]:
-                self._keep("refine", number, refinement_candidates(moved, matches, MAX_HISTORY, number), moved.qp)
+                self._keep("refine", number, refinement_candidates(moved, matches, _SLOTS, number), moved.qp)
 
     def joined_symbols(self) -> Mapping[str, tuple[Features, Symbols]]:
         """Each symbol model's contexts and symbols, in the order coded."""
