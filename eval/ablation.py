@@ -1,76 +1,69 @@
 """What each lossy tool saves: `python -m lfpcodec.eval.ablation CLIP...` codes the clips without one at a time."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lfpcodec import EncoderSettings, Frame, open_video
-from lfpcodec.coding.syntax_models import start_models
-from lfpcodec.decoder import frame as frame_loop
-from lfpcodec.encoder import segment
-from lfpcodec.encoder.effort import EFFORTS
-from lfpcodec.encoder.planning import lookahead
-from lfpcodec.encoder.search import motion as motion_search
-from lfpcodec.encoder.search import residual as residual_search
+from lfpcodec.coding.entropy.symbol_model import SLOWEST
+from lfpcodec.coding.limits import LEVEL_CAPACITY
+from lfpcodec.coding.profile import SYNTAX
 from lfpcodec.encoder.stream import Encoder
 from lfpcodec.eval.metrics.bd_rate import Curve, bd_rate
 from lfpcodec.eval.metrics.psnr import PsnrMeter
+from lfpcodec.inference.model import Model
+from lfpcodec.inference.store import shipped_model
 
 QPS = (22, 29, 36)
-
-Change = AbstractContextManager[Any]
-
-
-def _effort(**limits: Any) -> Change:
-    return patch.dict(EFFORTS, slow=EFFORTS["slow"]._replace(**limits))
+WHOLE = EncoderSettings(preset="slow")
 
 
-def _banned(module: Any, field: int) -> Change:
-    """Makes every value of one field of a tree but 0 too dear for a search to choose."""
-
-    class Banning(module.Rates):  # type: ignore[misc]
-        def bits(self, kind: Any) -> Any:
-            bits = super().bits(kind)
-            if bits.ndim == 3:
-                bits[field, :, 1:] = 1e6
-            return bits
-
-    return patch.object(module, "Rates", Banning)
+def _searching(**limits: Any) -> EncoderSettings:
+    return replace(WHOLE, search=WHOLE.effort._replace(**limits))
 
 
-def _frozen_models(tables: dict[str, Any], recorder: None) -> Any:
-    frozen = {name: np.array([1 << 16] * 2) for name in tables if name.endswith(".rate")}
-    return start_models(tables | frozen, recorder)
+def _with_tables(tables: Mapping[str, NDArray[Any]], folder: Path) -> EncoderSettings:
+    folder.mkdir()
+    Model.build(tables=tables).save(folder / f"{SYNTAX}.lfpm")
+    return replace(WHOLE, tools=str(folder), embed=False)
 
 
-def _changes() -> Iterator[tuple[str, Change]]:
-    yield "B-frames and look-ahead", patch.object(segment, "Lookahead", segment.LowDelay)  # type: ignore[attr-defined]
-    yield "QP offsets by dependence", patch.multiple(lookahead, STRENGTH=0, LEAF_OFFSET=0, LEAF_SLOPE=0)
-    yield "Temporal filter", _effort(neighbours=0)
-    yield "Trained entropy models", patch.object(frame_loop, "start_models", lambda *_: start_models({}, None))
-    yield "Their adaptation to the clip", patch.object(frame_loop, "start_models", _frozen_models)
-    yield "Loop filter, with its weights", _effort(filtered=-1)
-    yield "`flow`'s picture as a reference", _banned(motion_search, motion_search.SHARE)  # type: ignore[attr-defined]
-    yield "`flow`'s refinement", _effort(history=0, between=(0, 0, 0, 0))
-    yield "Weighted prediction", _effort(corrected=-1)
-    yield "Motion blocks under 64x64", _banned(motion_search, 0)
-    yield "Searching more than the nearest references", _effort(references=1)
-    yield "Merge candidates after the first", _effort(candidates=1)
-    yield "Transform blocks under 32x32", _banned(residual_search, 0)
-    yield "Transforms besides the DCT", _banned(residual_search, residual_search.KIND)  # type: ignore[attr-defined]
-    yield "Intra blocks in inter frames", _banned(residual_search, residual_search.MODE)  # type: ignore[attr-defined]
+def ablations(folder: Path) -> dict[str, EncoderSettings]:
+    """Each tool, and the settings that go without it. The models that those need are written under `folder`."""
+    trained = shipped_model(SYNTAX).tables
+    frozen = {
+        name: np.full_like(table, SLOWEST) if name.endswith(".rate") else table for name, table in trained.items()
+    }
+    return {
+        "B-frames and look-ahead": replace(WHOLE, low_delay=True),
+        "QP offsets by dependence": _searching(offsets=False),
+        "Temporal filter": _searching(neighbours=0),
+        "Trained entropy models": _with_tables({}, folder / "untrained"),
+        "Their adaptation to the clip": _with_tables(frozen, folder / "frozen"),
+        "Loop filter, with its weights": _searching(filtered=-1),
+        "`flow`'s picture as a reference": _searching(shares=False),
+        "`flow`'s refinement": _searching(history=0, between=(0, 0, 0, 0)),
+        "Weighted prediction": _searching(corrected=-1),
+        "Motion blocks under 64x64": _searching(smallest_motion=LEVEL_CAPACITY),
+        "Searching more than the nearest references": _searching(references=1),
+        "Merge candidates after the first": _searching(candidates=1),
+        "Transform blocks under 32x32": _searching(smallest_transform=LEVEL_CAPACITY),
+        "Transforms besides the DCT": _searching(kinds=0),
+        "Intra blocks in inter frames": _searching(intra=False),
+    }
 
 
-def _curve(frames: Sequence[Frame]) -> Curve:
+def _curve(frames: Sequence[Frame], settings: EncoderSettings) -> Curve:
     points = []
     for qp in QPS:
-        encoder = Encoder(frames[0].video, EncoderSettings(qp=qp, preset="slow"), threads=1)
+        encoder = Encoder(frames[0].video, replace(settings, qp=qp), threads=1)
         packets = [packet for frame in frames for packet in encoder.encode(frame)] + encoder.flush()
         meter = PsnrMeter(encoder.video.geometry)
         for packet in packets:
@@ -85,12 +78,12 @@ def main(paths: Sequence[str]) -> None:
     for path in paths:
         with open_video(Path(path)) as reader:
             clips.append(list(reader))
-    whole = [*map(_curve, clips)]
+    whole = [_curve(clip, WHOLE) for clip in clips]
     print("| Tool | Saves |\n|---|---|")
-    for name, change in _changes():
-        with change:
-            saving = -fmean(map(bd_rate, map(_curve, clips), whole))
-        print(f"| {name} | {saving:.1f}% |", flush=True)
+    with TemporaryDirectory() as folder:
+        for name, settings in ablations(Path(folder)).items():
+            saving = -fmean(map(bd_rate, (_curve(clip, settings) for clip in clips), whole))
+            print(f"| {name} | {saving:.1f}% |", flush=True)
 
 
 if __name__ == "__main__":
