@@ -122,6 +122,23 @@ def test_tiff_orientation_is_a_tag_as_in_jpeg(orientation):
         assert frame.video.display_matrix == expected
 
 
+@pytest.mark.parametrize(("bits", "samples"), [(12, [0xABC, 0x123]), (4, [170, 187, 204, 17, 34, 51])])
+def test_packed_tiff(bits, samples):
+    data = tiff(np.array([[[0xAB], [0xC1], [0x23]]], np.uint8), tags={256: [len(samples)], 258: [bits]})
+    picture, reader = read_one(data)
+    assert (picture.tolist(), reader.geometry.bit_depth) == ([samples], max(bits, 8))
+    assert ("a depth of 4 bits" in reader.extras) == (bits == 4)
+
+
+@pytest.mark.parametrize(("codec", "pix_fmt"), [("jpegls", "rgb24"), ("tiff", "yuv444p"), ("jpeg2000", "yuv422p10le")])
+def test_rarer_codings_keep_their_planes(codec, pix_fmt):
+    options = {"pred": "dwt53"} if codec == "jpeg2000" else {}
+    expected = as_frame(av.VideoFrame.from_ndarray(RGB[:, 1:], format="rgb24").reformat(format=pix_fmt))
+    (frame,), _ = read_file(encoded(RGB[:, 1:], "rgb24", codec, pix_fmt, **options))
+    assert frame.video.geometry == expected.video.geometry
+    assert_same([frame], [expected])
+
+
 def test_min_is_white_is_kept_and_named():
     samples, reader = read_one(tiff(GREY[..., None], tags={262: [0]}))
     np.testing.assert_array_equal(samples, GREY)

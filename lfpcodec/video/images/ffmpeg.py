@@ -45,6 +45,8 @@ def decode(codec: str, data: bytes, bits: int | None = None) -> Still:
     matrix = None if frame.video.display_matrix == _UPRIGHT else frame.video.display_matrix
     still = Still(frame.planes, replace(frame.video, aspect_ratio=aspect_ratio, display_matrix=matrix))
     geometry = still.video.geometry
+    if still.video.color_range == "unknown" and (geometry.rgb or len(still.planes) < 3):
+        still.video = replace(still.video, color_range="full")
     bits = bits or min(component.bits for component in source.components)
     if source.has_palette:
         still.extras.append("palette indices")

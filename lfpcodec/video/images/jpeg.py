@@ -3,14 +3,13 @@
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import replace
 
 from lfpcodec.video.images import ffmpeg
 from lfpcodec.video.images.still import Damaged, ImageError, Still, Truncated, geometry_of, need
 
 OTHER_PICTURES = "other pictures"
 
-_MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
 _START, _END, _SCAN, _JFIF, _ADOBE, _COMMENT = 0xD8, 0xD9, 0xDA, 0xE0, 0xEE, 0xFE
 _FRAMES = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 _ARITHMETIC = range(0xC9, 0xD0)
@@ -41,8 +40,6 @@ def read(data: bytes) -> Still:
         elif marker not in _CODING and (name := _name(marker, body)):
             extras.append(name)
     still = ffmpeg.decode("mjpeg", data, bits)
-    if still.video.color_range == "unknown":
-        still.video = replace(still.video, color_range="full")
     still.extras += extras
     return still
 

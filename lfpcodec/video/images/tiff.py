@@ -3,6 +3,7 @@
 import re
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
@@ -18,10 +19,10 @@ from lfpcodec.video.images.raster import MAX_BLOCKS, Block, Raster
 from lfpcodec.video.images.still import PLANE_ORDER, Damaged, ImageError, Still, Truncated, geometry_of
 from lfpcodec.video.images.tiff_pages import LONG, Page, Tag
 
-UNCOMPRESSED, _LZW, _OLD_JPEG, _PACKBITS = 1, 5, 6, 32773
+UNCOMPRESSED, _LZW, _OLD_JPEG, _JPEG, _PACKBITS = 1, 5, 6, 7, 32773
 _DEFLATE = (8, 32946)
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
-_SIGNED, _FLOAT = 2, 3
+_SIGNED, _FLOATS = 2, (3, 5, 6)
 _NAMES = {Tag.EXIF: "EXIF", Tag.GPS: "EXIF", Tag.XMP: "XMP", Tag.ICC_PROFILE: "an ICC profile"}
 _NAMES |= {Tag.SUB_DIRECTORIES: "other pictures"}
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -32,7 +33,7 @@ def read(page: Page) -> Still:
         still = ffmpeg.decode("tiff", page.read(0, page.file_size))
     else:
         _check(page)
-        still = _from_raster(page) if has_raster(page) else _from_pillow(page)
+        still = _decode(page)
         still.orient(page.value(Tag.ORIENTATION))
     across, down = page.numbers(Tag.X_RESOLUTION), page.numbers(Tag.Y_RESOLUTION)
     if (
@@ -87,7 +88,7 @@ def _check(page: Page) -> None:
         raise ImageError("is CMYK, which a stream can't hold; convert it to RGB first")
     if colours not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _YCBCR):
         raise ImageError(f"is neither grey nor RGB (its photometric tag is {colours}); convert it to RGB first")
-    if page.value(Tag.SAMPLE_FORMAT) >= _FLOAT and page.value(Tag.SAMPLE_FORMAT) != 4:  # 4 is "undefined"
+    if page.value(Tag.SAMPLE_FORMAT) in _FLOATS:
         raise ImageError("has floating-point samples, and a stream holds integers of up to 16 bits")
     if len(depths) != 1 or max(depths) > 16 or page.value(Tag.VOLUME_DEPTH) > 1:
         raise ImageError("has samples of over 16 bits or of mixed depths, or is a volume, which a stream can't hold")
@@ -98,6 +99,17 @@ def _check(page: Page) -> None:
         raise ImageError(f"is an ImageJ stack that lists 1 of its {int(stated[1])} pages; save it as an image sequence")
     if any(start + count > size for start, count in zip(offsets, counts, strict=False)):
         raise Truncated
+
+
+def _decode(page: Page) -> Still:
+    if has_raster(page):
+        return _from_raster(page)
+    if page.value(Tag.PHOTOMETRIC) != _YCBCR or compression_of(page) == _JPEG:
+        return _from_pillow(page)
+    if not page.number:  # Pillow would convert it to RGB, and FFmpeg reads only a first page
+        with suppress(Damaged):
+            return ffmpeg.decode("tiff", page.read(0, page.file_size))
+    raise ImageError("is a YCbCr TIFF that can't be read exactly; convert it to RGB first")
 
 
 def _from_raster(page: Page) -> Still:
@@ -173,18 +185,21 @@ def _from_pillow(page: Page) -> Still:
     geometry = geometry_of(page.value(Tag.WIDTH), page.value(Tag.HEIGHT), bits, channels)
     unchanged = bits == 1 or page.value(Tag.PHOTOMETRIC) in (_MIN_IS_BLACK, _RGB, _YCBCR)
     unchanged &= page.value(Tag.SAMPLE_FORMAT) != _SIGNED and page.numbers(Tag.EXTRA_SAMPLES) in ((), (2,))
+    refusal = ImageError(f"can't be read exactly in TIFF compression {compression_of(page)}; save it with LZW or none")
     known = compression_of(page) in TiffImagePlugin.COMPRESSION_INFO
     if not (known and unchanged and (bits == 8 or (bits in (1, 16) and channels == 1))):
-        raise ImageError(f"can't be read exactly in TIFF compression {compression_of(page)}; save it with LZW or none")
+        raise refusal
     with reading("picture"):
         image = Image.open(page.file, formats=["TIFF"])
         image.seek(page.number)
         orientation = page.value(Tag.ORIENTATION)
         still = from_pillow(_unturned(image.convert("L") if bits == 1 else image.copy(), orientation))
     if still.video.geometry != geometry:
-        raise ImageError(f"can't be read exactly in TIFF compression {compression_of(page)}; save it with LZW or none")
+        raise refusal
     if bits == 1:
         still.name_stretch(1)
+    if page.value(Tag.PHOTOMETRIC) == _YCBCR:
+        still.notes.append("JPEG in TIFF is decoded to RGB.")
     return still
 
 
