@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from itertools import zip_longest
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from lfpcodec.decoder.files import StreamReader
 from lfpcodec.errors import LfpError
 from lfpcodec.files import PathOrFile, name_of, path_of
-from lfpcodec.video.format import VideoFormat
+from lfpcodec.video.format import VideoFormat, differences
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.pixel_formats import describe, format_name
 from lfpcodec.video.readers.base import VideoReader
@@ -18,18 +18,6 @@ from lfpcodec.video.readers.inputs import RAW_SUFFIXES, open_video
 from lfpcodec.video.writers.outputs import EXTENSIONS
 from lfpcodec.video.y4m_header import spell_header
 
-_TAGS = {
-    "frame_rate": "frame rate",
-    "aspect_ratio": "aspect ratio",
-    "scan": "field order",
-    "chroma_siting": "chroma siting",
-    "color_range": "colour range",
-    "color_primaries": "colour tags",
-    "color_transfer": "colour tags",
-    "color_matrix": "colour tags",
-    "display_matrix": "rotation",
-    "y4m_header": "Y4M header",
-}
 _TIME_TOLERANCE = 0.001
 """In seconds: Matroska rounds to this."""
 
@@ -56,6 +44,7 @@ def verify(
     """Decodes without writing. Raises `StreamError` on damage, and `MismatchError` if the source's samples differ.
 
     A near-lossless stream may differ by its bound. A raw source is read in the stream's size and pixel format.
+    A damaged source is compared by its whole frames, and the rest of it counts as missing.
     """
     with ExitStack() as stack:
         reader = stream if isinstance(stream, StreamReader) else stack.enter_context(StreamReader(stream))
@@ -78,10 +67,9 @@ def _reporting(reader: StreamReader, on_frame: Callable[[Frame], object] | None)
 def _open_source(source: PathOrFile, video: VideoFormat) -> VideoReader:
     geometry = video.geometry
     if name_of(source).lower().endswith(RAW_SUFFIXES) or (video.raw_format and not _is_self_describing(source)):
-        return open_video(
-            source, size=(geometry.width, geometry.height), pix_fmt=video.raw_format or format_name(geometry)
-        )
-    return open_video(source)
+        size, pix_fmt = (geometry.width, geometry.height), video.raw_format or format_name(geometry)
+        return open_video(source, size=size, pix_fmt=pix_fmt, salvage=True)
+    return open_video(source, salvage=True)
 
 
 def _is_self_describing(source: PathOrFile) -> bool:
@@ -96,26 +84,44 @@ def _compare(reader: StreamReader, frames: Iterator[Frame], source: VideoReader)
         )
     bound, count, worst = reader.header.parameters.max_error, 0, 0
     missing = dict.fromkeys(_missing_tags(reader.video, source.video))
+    last = None
     for decoded, original in zip_longest(frames, source):
         if decoded is None or original is None:
             shorter, longer = (reader, source) if decoded is None else (source, reader)
-            raise MismatchError(f"{shorter.name} ends after {count:,} frames, but {longer.name} goes on")
+            raise _mismatch(f"{shorter.name} ends after {count:,} frames, but {longer.name} goes on", source)
         pairs = zip(decoded.planes, original.planes, strict=True)
         worst = max(worst, *(int(np.abs(np.subtract(a, b, dtype=np.int32)).max()) for a, b in pairs))
         if worst > (bound or 0):
             reason = ", and it was coded lossily" if bound is None else ""
-            raise MismatchError(f"frame {count} of {reader.name} differs from {source.name} by up to {worst}{reason}")
+            raise _mismatch(
+                f"frame {count} of {reader.name} differs from {source.name} by up to {worst}{reason}", source
+            )
         if original.pts is not None and abs(original.time - decoded.time) > _TIME_TOLERANCE:
             missing["timestamps"] = None
         if original.y4m_parameters not in (b"", decoded.y4m_parameters):
             missing["FRAME parameters"] = None
-        count += 1
+        count, last = count + 1, (decoded, original)
+    if last and last[1].duration and abs(_seconds_shown(last[0]) - _seconds_shown(last[1])) > _TIME_TOLERANCE:
+        missing["the last frame's duration"] = None  # each of the others lasts until the next
+    if source.damage:
+        missing["its damaged part"] = None
     precision = [f"the full precision of {source.inexact}"] if source.inexact else []
     return Verification(count, worst, (*source.extras, *precision, *missing))
 
 
-def _missing_tags(kept: VideoFormat, source: VideoFormat) -> Iterator[str]:
+def _mismatch(finding: str, source: VideoReader) -> MismatchError:
+    return MismatchError("; ".join([finding, *source.damage[:1]]))
+
+
+def _seconds_shown(frame: Frame) -> float:
+    video = frame.video
+    return float(frame.duration * video.time_base if frame.duration and video.time_base else 1 / video.nominal_rate)
+
+
+def _missing_tags(kept: VideoFormat, source: VideoFormat) -> list[str]:
+    """Every field of the source's format counts, unless it says nothing or is only a way to store the frames."""
     untagged = VideoFormat(source.geometry, y4m_header=spell_header(source))
-    for field, name in _TAGS.items():
-        if getattr(source, field) not in (getattr(kept, field), getattr(untagged, field)):
-            yield name
+    unset = {tag.name for tag in fields(source) if getattr(source, tag.name) == getattr(untagged, tag.name)}
+    ignored = {name: getattr(kept, name) for name in (*unset, "time_base", "raw_format", "documents")}
+    documents = [f"its {name} data" for name, data in source.documents if (name, data) not in kept.documents]
+    return differences(kept, replace(source, **ignored)) + documents

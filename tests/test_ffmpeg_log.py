@@ -81,10 +81,3 @@ def test_readers_may_overlap(intact):
             first_ended.set()
     assert "truncated" in str(second[0].exception())
     assert (av.logging.get_level(), av.logging.get_skip_repeated()) == (None, True)
-
-
-def test_other_formats_leave_the_log_alone(here):
-    write_with_pyav("in.mp4", "libx264", "yuv420p")
-    levels = []
-    read_video(Interrupted((here / "in.mp4").read_bytes(), lambda: levels.append(av.logging.get_level())))
-    assert levels == [None]

@@ -25,7 +25,8 @@ def verify(
 ) -> None:
     """Check a stream's checksums, or compare it with its source.
 
-    Exits with 0 if all is well, 1 on damage or a difference, and 3 if the source holds more, such as sound.
+    Exits with 0 if all is well, 1 on damage or a difference, and 3 if the source holds anything that isn't known to
+    be kept, such as sound.
     """
     if stream == source == "-":
         raise SettingsError("only one of the stream and the source can be standard input")
@@ -39,7 +40,7 @@ def verify(
             original = file = options.input_named(source)
             if size or pix_fmt:
                 original = stack.enter_context(
-                    lfpcodec.open_video(file, size=options.parse_size(size), pix_fmt=pix_fmt)
+                    lfpcodec.open_video(file, size=options.parse_size(size), pix_fmt=pix_fmt, salvage=True)
                 )
         advance = stack.enter_context(progress("Verifying", reader.frame_count))
         result = lfpcodec.verify(reader, original, on_frame=lambda _: advance())

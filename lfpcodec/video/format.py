@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Literal
 
@@ -20,6 +20,15 @@ UNSPECIFIED = 2
 ASSUMED_RATE = Fraction(25)
 MAX_RATIO_TERM = (1 << 31) - 1
 """The largest numerator or denominator of a rate, an aspect ratio or a time base."""
+_TAG_NAMES = {
+    "scan": "field order",
+    "color_range": "colour range",
+    "color_primaries": "colour tags",
+    "color_transfer": "colour tags",
+    "color_matrix": "colour tags",
+    "display_matrix": "rotation",
+    "y4m_header": "Y4M header",
+}
 
 
 @dataclass(frozen=True)
@@ -97,6 +106,12 @@ class VideoFormat:
         if len(self.documents) > MAX_DOCUMENTS or sum(len(data) for _, data in self.documents) > MAX_DOCUMENT_BYTES:
             return f"its metadata is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB, in {MAX_DOCUMENTS} parts"
         return self.geometry.problem
+
+
+def differences(first: VideoFormat, second: VideoFormat) -> list[str]:
+    """What two formats differ in, in a user's words."""
+    names = (tag.name for tag in fields(VideoFormat) if getattr(first, tag.name) != getattr(second, tag.name))
+    return list(dict.fromkeys(_TAG_NAMES.get(name, name.replace("_", " ")) for name in names))
 
 
 def parse_rate(fps: Fraction | float | str | None) -> Fraction | None:

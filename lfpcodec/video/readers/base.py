@@ -27,13 +27,15 @@ class VideoReader(ABC):
     """Gives a video's frames once, in display order. Use it in a `with` block, or close it."""
 
     video: VideoFormat
+    has_own_timing = False
+    """Whether the file says when its frames are shown, so that no rate can be given for it."""
 
     def __init__(self, name: str, salvage: bool = False) -> None:
         self.name, self.salvage = name, salvage
         self.damage: list[str] = []
         """A message for each fault that salvage met."""
         self.notes: list[str] = []
-        """What the user should know about how the source was read, as sentences."""
+        """What the user should know about how the source was read, as sentences. What is skipped is in `extras` too."""
         self.frame_count: int | None = None
         """The number of frames to expect, if the file says. It may be an estimate."""
         self.extras: list[str] = []
@@ -55,6 +57,10 @@ class VideoReader(ABC):
         if not self.salvage:
             raise DamagedInputError(message)
         self.damage.append(message)
+
+    def leave_out(self, *names: str) -> None:
+        """Adds to `extras`, once each."""
+        self.extras += [name for name in dict.fromkeys(names) if name not in self.extras]
 
     def close(self) -> None:
         self.resources.close()

@@ -32,7 +32,8 @@ def open_video(
     """Opens Y4M, raw video, numbered images or whatever PyAV reads. Iterate over the result for its frames.
 
     `size` is (width, height), and says that the source is raw, in `pix_fmt` (by default yuv420p). `fps` gives the
-    rate of raw video and images. With `salvage`, damaged frames are left out, and listed in the reader's `damage`.
+    rate of raw video, images and bare streams such as .h264. With `salvage`, damaged frames are left out, and listed
+    in the reader's `damage`.
     """
     if pix_fmt and not size:
         raise SettingsError("--pix-fmt describes raw video, so it needs --size")
@@ -46,16 +47,17 @@ def open_video(
     with ExitStack() as resources:
         file = resources.enter_context(open_input(source))
         raw = size and replace(VideoFormat.of(*size, pix_fmt or "yuv420p", fps), raw_format=pix_fmt or "yuv420p")
-        reader = _reader_for(file, raw, resources)
-        if fps is not None and not raw:
+        reader = _reader_for(file, raw, parse_rate(fps), salvage, resources)
+        if fps is not None and reader.has_own_timing:
             raise SettingsError(f"--fps is for raw video and images, and {reader.name} has its own timing")
         reader.files.append(source)
-        reader.salvage = salvage
         reader.resources = resources.pop_all()
     return reader
 
 
-def _reader_for(file: IO[bytes], raw: VideoFormat | None, resources: ExitStack) -> VideoReader:
+def _reader_for(
+    file: IO[bytes], raw: VideoFormat | None, rate: Fraction | None, salvage: bool, resources: ExitStack
+) -> VideoReader:
     name = name_of(file)
     start, file = peek(file, len(y4m_header.MAGIC))
     if not start:
@@ -65,15 +67,15 @@ def _reader_for(file: IO[bytes], raw: VideoFormat | None, resources: ExitStack) 
 
         if raw:
             raise SettingsError(f"--size is for raw video, and {name} is Y4M")
-        return Y4mReader(file)
+        return Y4mReader(file, salvage)
     if raw:
         from lfpcodec.video.readers.raw import RawReader
 
-        return RawReader(file, raw)
+        return RawReader(file, raw, salvage)
     if start.startswith(STREAM_MAGIC):
         raise InputError(f"{name} is an lfpcodec stream, so decode it first")
     if PurePath(name).suffix.lower() in RAW_SUFFIXES:
         raise InputError(f"{name} is raw video, so give --size WIDTHxHEIGHT, and --pix-fmt unless it is yuv420p")
     from lfpcodec.video.readers.container import AvReader
 
-    return AvReader(file, resources)
+    return AvReader(file, resources, salvage, rate)

@@ -13,12 +13,13 @@ from lfpcodec.video.readers.base import VideoReader
 
 
 class RawReader(VideoReader):
-    def __init__(self, file: IO[bytes], video: VideoFormat) -> None:
-        super().__init__(name_of(file))
+    def __init__(self, file: IO[bytes], video: VideoFormat, salvage: bool = False) -> None:
+        super().__init__(name_of(file), salvage)
         self.video, self._file, self._layout = video, file, video.raw_layout
         self._frame_bytes = packed_size(self._layout, video.geometry)
         if size := bytes_left(file):
-            self._check_length(size)
+            if size % self._frame_bytes and not salvage:  # at once, since the usual cause is a wrong size
+                self._report_length(size)
             self.frame_count = size // self._frame_bytes
 
     def __iter__(self) -> Iterator[Frame]:
@@ -27,17 +28,21 @@ class RawReader(VideoReader):
             data = read_up_to(self._file, self._frame_bytes)
             if not data:
                 return
-            self._check_length(index * self._frame_bytes + len(data))
+            if len(data) < self._frame_bytes:
+                self._report_length(index * self._frame_bytes + len(data))
+                return
             planes = unpack_bytes(data, self._layout, self.geometry)
             if has_spare_bits and not self.extras and data != pack_bytes(planes, self._layout):
                 self.extras.append(f"data in the unused bits of {self.video.raw_format}")
             yield Frame(planes, self.video, index)
 
-    def _check_length(self, size: int) -> None:
+    def _report_length(self, size: int) -> None:
         whole, rest = divmod(size, self._frame_bytes)
-        if rest:
-            raise InputError(
-                f"{self.name} holds {whole:,} frames of {self.geometry.width}x{self.geometry.height} "
-                f"{self.video.raw_format} ({self._frame_bytes:,} bytes each) and {rest:,} bytes more, "
-                "so --size or --pix-fmt is wrong, or the file is truncated"
-            )
+        message = (
+            f"{self.name} holds {whole:,} frames of {self.geometry.width}x{self.geometry.height} "
+            f"{self.video.raw_format} ({self._frame_bytes:,} bytes each) and {rest:,} bytes more, "
+            "so --size or --pix-fmt is wrong, or the file is truncated"
+        )
+        if not whole:
+            raise InputError(message)
+        self.report_damage(message)

@@ -1,0 +1,146 @@
+"""What else a file holds besides its video. Whatever isn't listed here as kept, or as saying nothing, is named."""
+
+import re
+from collections.abc import Iterator
+from typing import IO
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.sidedata.sidedata import SideData
+from av.stream import Disposition
+
+from lfpcodec.video.readers.av_input import Outline, kind_of, tags_of
+from lfpcodec.video.readers.demuxing import VideoPacket
+from lfpcodec.video.readers.endings import outer_chunks
+
+_OPEN_FORMATS = re.compile(
+    "mov|matroska|avi|nut|flv|ogg|ivf|asf|mpeg|mpegts|yuv4mpegpipe|h26[134]|hevc|vvc|mpegvideo|m4v|obu|av1|mjpeg"
+    r"|dnxhd|dirac|vc1|dv|gif|image2|\w+_pipe"
+)
+"""Formats in which FFmpeg shows what there is."""
+_OPEN_CODECS = re.compile(
+    r"h26[134]p?|hevc|vvc|vp[3689]|libvpx.*|av1|libdav1d|mpeg[12]video|mpeg4|msmpeg4.*|wmv[123]|vc1|flv|theora|dirac"
+    "|ffv1|ffvhuff|huffyuv|utvideo|magicyuv|lagarith|rawvideo|v[234][01][08]|v210x?|r210|r10k|y41p|yuv4|qtrle|zlib|snow"
+    "|prores|dnxhd|cfhd|speedhq|mjpeg|jpeg2000|jpegls|png|apng|bmp|cinepak|msvideo1|msrle|svq[13]|rv[1234]0"
+    "|tiff|dpx|webp|targa|sgi|qoi|p[abgp]m"
+)
+"""Likewise for codecs."""
+_CODEC_EXTRAS = {"gif": "palette indices", "dvvideo": "DV's recording data"}
+_PLAIN_BOXES = {"ftyp", "styp", "moov", "mdat", "moof", "mfra", "sidx", "ssix", "free", "skip", "wide", "RIFF"}
+_PLAIN_TAGS = {
+    "major_brand|minor_version|compatible_brands|encoder|software|vendor_id|alpha_mode": ".*",
+    r"(duration|bps|number_of_frames|number_of_bytes|_statistics_\w+)(-eng)?": ".*",
+    "language": "und",
+    "handler_name": r".?((Core Media |Apple |Alias |GPAC ISO |L-SMASH )?(Video|Picture|Data) ?(Media )?(Handler?)?)",
+    "creation_time": "1970-01-01T00:00:00.*",
+    "service_name": r"Service\d+",
+    "service_provider": "FFmpeg",
+}
+"""Patterns of names and values: what muxers write unasked, about themselves or the file's layout."""
+_PLAIN_SIDE_DATA = {"Display Matrix", "CPB properties", "DISPLAYMATRIX"}
+_PLAIN_SIDE_DATA |= {"mpegts_stream_id", "new_extradata", "palette", "display_matrix", "cpb_properties"}
+"""Of tracks, pictures and packets, each of which FFmpeg spells in its own way."""
+_ENCODER_BANNER = re.compile(rb".{16}(x264 - core|x265 \(build|Lavc)", re.DOTALL)
+_SIDE_DATA_NAMES = {
+    "a53|caption": "closed captions",
+    "light.level|mastering|dovi|hdr|ambient": "HDR metadata",
+    "timecode": "timecode",
+    "icc": "an ICC profile",
+    "spherical": "a spherical projection",
+    "stereo|view_id": "a stereo layout",
+    "cropping": "the clean aperture (cropping)",
+    "exif": "EXIF",
+    "afd|panscan": "the active picture area",
+    "sei_unregistered": "user data (SEI)",
+}
+_TRACK_NAMES = {"audio": "sound", "subtitle": "subtitles", "attachment": "attachments", "video": "other pictures"}
+
+
+class Contents:
+    """Is shown every packet and picture of the chosen track. Each method gives the names of what a stream lacks."""
+
+    def __init__(self, container: InputContainer, track: av.VideoStream) -> None:
+        self._container, self._track, self._kind = container, track, kind_of(container)
+        self._tags: set[str] = set()
+        self._packets = self._hidden = 0
+        self._has_timecode: bool | None = None
+
+    def of_file(self) -> Iterator[str]:
+        """What the headers tell."""
+        container, track, outline = self._container, self._track, Outline.of(self._container)
+        timecodes = {
+            other.index for other in container.streams if "timecode" in other.metadata and other.type == "data"
+        }
+        for index, kind in outline.track_types.items():
+            if index != track.index:
+                yield "timecode" if index in timecodes else _TRACK_NAMES.get(kind, "a data track")
+        if container.chapters():
+            yield "chapters"
+        if len(outline.programs) > 1:
+            yield "programmes"
+        yield from (f"a group of tracks ({group})" for group in outline.groups)
+        yield from map(_side_data_name, sorted(set(outline.side_data.get(track.index, [])) - _PLAIN_SIDE_DATA))
+        if roles := track.disposition & ~Disposition.default:
+            yield f"the track's role ({', '.join(str(role.name) for role in roles)})"
+        yield from self._of_tags(tags_of(container), tags_of(track), *outline.programs)
+        if not _OPEN_FORMATS.fullmatch(self._kind):
+            yield f"whatever else the {self._kind.upper()} container holds"
+        if not _OPEN_CODECS.fullmatch(codec := track.codec_context.name):
+            yield _CODEC_EXTRAS.get(codec, f"whatever else the {codec} codec holds")
+
+    def of_packet(self, packet: VideoPacket) -> Iterator[str]:
+        self._packets += not packet.is_discard
+        self._hidden += packet.is_discard
+        for data in packet.iter_sidedata():
+            is_alpha = data.data_type == "matroska_block_additional" and tags_of(self._track).get("alpha_mode") == "1"
+            if data.data_type not in _PLAIN_SIDE_DATA and not is_alpha:
+                yield _side_data_name(data.data_type)
+
+    def of_picture(self, picture: av.VideoFrame) -> Iterator[str]:
+        if picture.format.has_palette:
+            yield "palette indices"
+        for data in picture.side_data[:]:
+            if not self._is_plain(data, picture):
+                yield _side_data_name(data.type.name)
+        yield from self._of_tags({name: value for name, value in tags_of(picture).items() if name != "timecode"})
+
+    def at_the_end(self, file: IO[bytes]) -> Iterator[str]:
+        """What only the whole file tells. Tracks and tags may have appeared on the way."""
+        yield from self.of_file()
+        if self._hidden or (self._kind == "mov" and self._track.frames > self._packets):
+            yield "frames that an edit list hides"
+        if self._kind in ("mov", "avi") and file.seekable():
+            for name, _ in outer_chunks(file, self._kind):
+                if name not in _PLAIN_BOXES:
+                    yield f"a box of other data ({name})" if name else "data after the end"
+
+    def _of_tags(self, *holders: dict[str, str]) -> Iterator[str]:
+        names = {name for tags in holders for name, value in tags.items() if not _is_plain_tag(name, value)}
+        if "timecode" in names:
+            yield "timecode"
+        if new := names - self._tags - {"timecode"}:
+            self._tags |= new
+            yield f"metadata ({', '.join(sorted(new))})"
+
+    def _is_plain(self, data: SideData, picture: av.VideoFrame) -> bool:
+        match data.type.name:
+            case "SEI_UNREGISTERED":
+                return bool(_ENCODER_BANNER.match(bytes(data)))
+            case "PANSCAN":  # an id, a size in sixteenths of a pixel, and offsets
+                size = np.frombuffer(data, np.int32, 3)[1:].tolist()
+                return size in ([0, 0], [16 * picture.width, 16 * picture.height]) and not any(bytes(data)[12:])
+            case "GOP_TIMECODE":  # MPEG-2 must have one, and from zero it only counts the frames
+                if self._has_timecode is None:
+                    self._has_timecode = bool(re.search("[1-9]", picture.metadata.get("timecode", "1")))
+                return not self._has_timecode
+        return data.type.name in _PLAIN_SIDE_DATA
+
+
+def _is_plain_tag(name: str, value: str) -> bool:
+    return any(re.fullmatch(names, name) and re.fullmatch(values, value) for names, values in _PLAIN_TAGS.items())
+
+
+def _side_data_name(kind: str) -> str:
+    names = (name for pattern, name in _SIDE_DATA_NAMES.items() if re.search(pattern, kind, re.IGNORECASE))
+    return next(names, f"side data ({kind.lower()})")
