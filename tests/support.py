@@ -86,7 +86,8 @@ def write_with_pyav(path, codec, pix_fmt, *, rate=25, times=None, options=None, 
         av.open(file, "w", format={".mkv": "matroska"}.get(Path(path).suffix)) as output,
     ):
         stream = output.add_stream(codec, rate, options or {})
-        stream.width, stream.height, stream.pix_fmt = 48, 32, pix_fmt
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 48, 32, pix_fmt
         if times:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         extra_packets = prepare(output, stream) if prepare else None

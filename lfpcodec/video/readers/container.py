@@ -24,6 +24,9 @@ from lfpcodec.video.readers.picture_tags import PictureTags
 from lfpcodec.video.readers.timing import SAMPLE, Clock, has_timestamps
 from lfpcodec.video.readers.tracks import choice_note, choose_track
 
+_SKIPPED = "The source starts between key frames, or was joined there. Frames that need missing ones are left out."
+_RETIMED = "The source's timestamps repeat or jump, so they are made continuous."
+
 
 class AvReader(VideoReader):
     """A file's main video track. Damage that FFmpeg would hide is reported.
@@ -58,6 +61,7 @@ class AvReader(VideoReader):
             self.video = replace(self.video, frame_rate=frame_rate, time_base=None)
         if self.video.problem:
             raise InputError(f"{self.name}: {self.video.problem}")
+        self._take_notes()
 
     def __iter__(self) -> Iterator[Frame]:
         for index, (picture, pts, duration) in enumerate(self._clock.times(self._pictures())):
@@ -69,13 +73,15 @@ class AvReader(VideoReader):
                 )
             self.leave_out(*self._contents.of_picture(picture.frame))
             self.leave_out(*(f"changes of {tag}" for tag in differences(self._first, self._format_of(picture, frame))))
+            self._take_notes()
             if self.video.time_base:
                 yield Frame(frame.planes, self.video, index, pts, duration)
             else:
                 yield Frame(frame.planes, self.video, index)
         for message in self._faults:
             self.report_damage(message)
-        self._sum_up()
+        self._take_notes()
+        self.leave_out(*self._contents.at_the_end(self._file))
 
     def _inspected(self, items: Demuxer) -> Iterator["VideoPacket | Damage | Join"]:
         for item in items:
@@ -116,14 +122,12 @@ class AvReader(VideoReader):
     def _format_of(self, picture: Picture, frame: Frame) -> VideoFormat:
         return replace(self._tags.complete(frame.video, picture.frame), time_base=None)
 
-    def _sum_up(self) -> None:
-        self.leave_out(*self._contents.at_the_end(self._file))
+    def _take_notes(self) -> None:
         if self._tags.odd_siting:
             self.leave_out("the exact chroma siting")
-        if skipped := self._decoder.skipped:
-            frames = "1 frame" if skipped == 1 else f"{skipped:,} frames"
-            self.notes.append(f"It starts between key frames, so {frames} before the first can't be decoded.")
-            self.leave_out("the frames before the first key frame")
-        if self._clock.rewritten:
-            self.notes.append("Its timestamps repeat or jump, so they are made continuous.")
+        if self._decoder.skipped and _SKIPPED not in self.notes:
+            self.notes.append(_SKIPPED)
+            self.leave_out("frames that can't be decoded")
+        if self._clock.rewritten and _RETIMED not in self.notes:
+            self.notes.append(_RETIMED)
             self.leave_out("the original timestamps")

@@ -79,7 +79,7 @@ class Contents:
             yield "chapters"
         if len(outline.programs) > 1:
             yield "programmes"
-        yield from (f"a group of tracks ({group})" for group in outline.groups)
+        yield from (f"a group of tracks ({group})" for group in outline.groups if group != "Track Reference")
         yield from map(_side_data_name, sorted(set(outline.side_data.get(track.index, [])) - _PLAIN_SIDE_DATA))
         if roles := track.disposition & ~Disposition.default:
             yield f"the track's role ({', '.join(str(role.name) for role in roles)})"

@@ -8,6 +8,7 @@ from typing import IO, TypeAlias
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from lfpcodec.video.av_log import Message, listening
 from lfpcodec.video.readers.av_input import kind_of
@@ -31,6 +32,9 @@ class Damage:
 class Join:
     """What follows may be another recording, and what came before may have been cut anywhere."""
 
+    is_break: bool = False
+    """Whether the clock starts anew here, so that nothing before can be predicted from."""
+
 
 class Demuxer:
     """Gives whole packets in the file's order, with `Damage` wherever some are missing, and a `Join` at the end."""
@@ -40,6 +44,7 @@ class Demuxer:
         self._kind, self._codec = kind_of(container), track.codec_context.name
         self._packets = container.demux(track)
         self._ahead: deque[VideoPacket | Damage] = deque()
+        self._clock_may_jump = bool(container.format.flags & Flags.ts_discont.value)
         self._ended = False
         self._count = self._bytes = 0
         losses = (error for error in self._errors(log) if self._kind == "matroska" or _LOSS.search(error))
@@ -59,8 +64,11 @@ class Demuxer:
             if is_suspect and previous is not None and _is_gap_between(previous, packet):
                 yield Damage(self._unplaced or "frames are missing")
                 self._unplaced = None
-            if joining and packet.is_keyframe:
-                yield Join()
+            if previous is not None and self._clock_may_jump and _goes_back(previous, packet):
+                yield Join(is_break=True)
+                joining = False
+            elif previous is not None and joining and packet.is_keyframe:
+                yield Join(_is_gap_between(previous, packet))
                 joining = False
             previous = packet
             if packet.is_corrupt and self._is_near_a_join():
@@ -109,6 +117,13 @@ class Demuxer:
             data = bytes(packet)
             return data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
         return self._kind != "gif" or bytes(packet).endswith((b"\0", b"\0;"))
+
+
+def _goes_back(first: VideoPacket, second: VideoPacket) -> bool:
+    """Whether the clock is set back: at a key frame, or by more than the second that a stray timestamp may be off."""
+    if first.dts is None or second.dts is None:
+        return False
+    return second.dts < first.dts and (second.is_keyframe or (first.dts - second.dts) * second.time_base > 1)
 
 
 def _is_gap_between(first: VideoPacket, second: VideoPacket) -> bool:

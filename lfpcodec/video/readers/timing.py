@@ -17,6 +17,8 @@ from lfpcodec.video.readers.decoding import Picture
 SAMPLE = 12
 """How many frames are read to measure the rate."""
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
+_TIMED_CODECS = {"h264", "hevc", "vvc", "mpeg1video", "mpeg2video"}
+"""Their bare streams can give each frame its own duration."""
 _MAX_TIMESCALE = 1_000_000
 _BREAK, _BREAK_AT_A_JOIN = Fraction(10), Fraction(1, 2)
 """The pause, in seconds, that is taken for a jump of the clock in formats whose clock may jump."""
@@ -35,6 +37,7 @@ class Clock:
         """Whether any frame has got another time than the file gave it."""
         self._stamped = has_timestamps(container)
         self._may_jump = bool(container.format.flags & Flags.ts_discont.value)
+        self._states_durations = self._stamped or track.codec_context.name in _TIMED_CODECS
         self._tick = fraction(track.time_base) or 1 / ASSUMED_RATE
         stamps = [picture.timestamp for picture in sample if picture.timestamp is not None and self._stamped]
         gaps = [(later - earlier) * self._tick for earlier, later in pairwise(stamps) if later >= earlier]
@@ -60,10 +63,12 @@ class Clock:
             gap = max(following[1] - held[1], 1)
             yield *held, gap
             held = following[0], held[1] + gap
-        stated, scale = held[0].frame.duration, self._tick / self._unit
-        is_telling = stated > 1 or self._step == 1  # a single tick is a muxer's way of saying nothing
-        is_usual = self._unit != self._tick and abs(stated * scale - usual) < scale
-        yield *held, int(stated * scale) if stated > 0 and is_telling and not is_usual else usual
+        stated, scale = self._stated_duration(held[0]), self._tick / self._unit
+        yield *held, int(stated * scale) if stated and abs(stated * scale - usual) >= scale else usual
+
+    def _stated_duration(self, picture: Picture) -> int | None:
+        """In ticks. A single one is a muxer's way of saying nothing."""
+        return picture.frame.duration if self._states_durations and picture.frame.duration > 1 else None
 
     def _rising(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, int]]:
         """Gives each picture with its time in the file's ticks."""
@@ -89,7 +94,7 @@ class Clock:
                 elif after is None or after > stamp:  # the clock has been set
                     offset = time - stamp
             yield picture, time
-            previous, step = time, picture.frame.duration if picture.frame.duration > 1 else self._step
+            previous, step = time, self._stated_duration(picture) or self._step
             picture = following or next(rest, None)
 
     def _jumps(self, picture: Picture, gap: int) -> bool:
@@ -122,11 +127,14 @@ def _frame_rate(claims: list[Fraction], gaps: list[Fraction], tick: Fraction) ->
         return next(iter(claims), None)
     usual = median_low(gap for gap in gaps if gap)
     steady = [gap for gap in gaps if gap < 1.75 * usual] if all(gaps) else gaps
-    for measured in (len(steady) / sum(steady, Fraction()), len(gaps) / sum(gaps, Fraction())):
-        for claim in claims:
-            if 0.88 < claim / measured < 1.12:
-                return claim
     span = sum(steady, Fraction())
     rate = len(steady) / span
+    if len(set(steady)) == 1 and (rate in claims or rate == 1 / tick):
+        return rate
+    tolerance = 0.02 + tick / span if max(steady) - min(steady) <= tick else 0.12
+    for measured in (rate, len(gaps) / sum(gaps, Fraction())):
+        for claim in claims:
+            if abs(claim / measured - 1) < tolerance:
+                return claim
     likely = (other for other in chain([Fraction(round(rate))], _NTSC_RATES) if other)
     return next((other for other in likely if abs(len(steady) / other - span) < tick), rate.limit_denominator(1001))

@@ -18,6 +18,8 @@ _ILLUSTRATION = Disposition.still_image | Disposition.timed_thumbnails
 def choose_track(container: InputContainer, name: str) -> av.VideoStream:
     """The largest of the moving pictures. Among equals it is the one marked as the default, or else the first."""
     tracks = [track for track in container.streams.video if _is_video(track)]
+    if not (container.streams.video or container.streams.audio):
+        raise InputError(f"{name} is truncated, or holds no video")
     if not tracks:
         raise InputError(f"{name} holds no video")
     longest = max(_seconds(track) or 0 for track in tracks)
@@ -43,7 +45,7 @@ def choice_note(container: InputContainer, chosen: av.VideoStream) -> str | None
     tracks = [track.index for track in container.streams.video if _is_video(track) and track.frames != 1]
     if len(tracks) < 2 or chosen.index not in tracks:
         return None
-    return f"Of its {len(tracks)} video tracks, number {tracks.index(chosen.index) + 1} is read."
+    return f"The source has {len(tracks)} video tracks, of which number {tracks.index(chosen.index) + 1} is read."
 
 
 def _is_video(track: av.VideoStream) -> bool:
