@@ -9,8 +9,8 @@ from typing import IO, cast
 
 from lfpcodec.errors import InputError
 from lfpcodec.files import name_of
-from lfpcodec.video.av_frames import from_av, is_exact
-from lfpcodec.video.format import VideoFormat, differences
+from lfpcodec.video.av_frames import is_exact
+from lfpcodec.video.format import differences
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import MAX_SIDE
 from lfpcodec.video.pixel_formats import describe
@@ -55,7 +55,7 @@ class AvReader(VideoReader):
         self._events = chain(iter(sample), events)
         self._clock = Clock(container, track, pictures)
         self.inexact = None if is_exact(pictures[0].frame.format) else pictures[0].frame.format.name
-        self._first = self._format_of(pictures[0], from_av(pictures[0].frame))
+        self._first = self._tags.read(pictures[0].frame)[0].video
         self.video = replace(self._first, frame_rate=self._clock.frame_rate, time_base=self._clock.time_base)
         if frame_rate and not self.has_own_timing:
             self.video = replace(self.video, frame_rate=frame_rate, time_base=None)
@@ -65,14 +65,14 @@ class AvReader(VideoReader):
 
     def __iter__(self) -> Iterator[Frame]:
         for index, (picture, pts, duration) in enumerate(self._clock.times(self._pictures())):
-            frame = from_av(picture.frame)
+            frame, decoded = self._tags.read(picture.frame)
             if frame.video.geometry != self.geometry:
                 raise InputError(
                     f"{self.name} changes from {describe(self.geometry)} to {describe(frame.video.geometry)} "
                     f"at frame {index}, and a stream holds one format"
                 )
-            self.leave_out(*self._contents.of_picture(picture.frame))
-            self.leave_out(*(f"changes of {tag}" for tag in differences(self._first, self._format_of(picture, frame))))
+            self.leave_out(*self._contents.of_picture(decoded), *self._tags.left_out)
+            self.leave_out(*(f"changes of {tag}" for tag in differences(self._first, frame.video)))
             self._take_notes()
             if self.video.time_base:
                 yield Frame(frame.planes, self.video, index, pts, duration)
@@ -119,12 +119,7 @@ class AvReader(VideoReader):
                     return
                 self.report_damage(message)
 
-    def _format_of(self, picture: Picture, frame: Frame) -> VideoFormat:
-        return replace(self._tags.complete(frame.video, picture.frame), time_base=None)
-
     def _take_notes(self) -> None:
-        if self._tags.odd_siting:
-            self.leave_out("the exact chroma siting")
         if self._decoder.skipped and _SKIPPED not in self.notes:
             self.notes.append(_SKIPPED)
             self.leave_out("frames that can't be decoded")

@@ -15,15 +15,14 @@ from lfpcodec.video.readers.demuxing import VideoPacket
 from lfpcodec.video.readers.endings import outer_chunks
 
 _OPEN_FORMATS = re.compile(
-    "mov|matroska|avi|nut|flv|ogg|ivf|asf|mpeg|mpegts|yuv4mpegpipe|h26[134]|hevc|vvc|mpegvideo|m4v|obu|av1|mjpeg"
-    r"|dnxhd|dirac|vc1|dv|gif|image2|\w+_pipe"
+    "mov|matroska|avi|nut|flv|ogg|ivf|asf|mpeg|mpegts|yuv4mpegpipe|h26[134]|hevc|vvc|mpegvideo|m4v|obu|av1"
+    "|dnxhd|dirac|vc1|dv|gif"
 )
 """Formats in which FFmpeg shows what there is."""
 _OPEN_CODECS = re.compile(
     r"h26[134]p?|hevc|vvc|vp[3689]|libvpx.*|av1|libdav1d|mpeg[12]video|mpeg4|msmpeg4.*|wmv[123]|vc1|flv|theora|dirac"
     "|ffv1|ffvhuff|huffyuv|utvideo|magicyuv|lagarith|rawvideo|v[234][01][08]|v210x?|r210|r10k|y41p|yuv4|qtrle|zlib|snow"
     "|prores|dnxhd|cfhd|speedhq|mjpeg|jpeg2000|jpegls|png|apng|bmp|cinepak|msvideo1|msrle|svq[13]|rv[1234]0"
-    "|tiff|dpx|webp|targa|sgi|qoi|p[abgp]m"
 )
 """Likewise for codecs."""
 _CODEC_EXTRAS = {"gif": "palette indices", "dvvideo": "DV's recording data"}

@@ -113,9 +113,6 @@ class Demuxer:
         """For formats whose demuxer and decoder both take part of a picture for the whole."""
         if self._kind == "dv":  # the demuxer fills a short frame up with the one before
             return self._bytes <= known_size(self._file)
-        if self._kind in ("mjpeg", "jpeg_pipe"):
-            data = bytes(packet)
-            return data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
         return self._kind != "gif" or bytes(packet).endswith((b"\0", b"\0;"))
 
 

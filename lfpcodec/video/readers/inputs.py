@@ -77,5 +77,7 @@ def _reader_for(
     if PurePath(name).suffix.lower() in RAW_SUFFIXES:
         raise InputError(f"{name} is raw video, so give --size WIDTHxHEIGHT, and --pix-fmt unless it is yuv420p")
     from lfpcodec.video.readers.container import AvReader
+    from lfpcodec.video.readers.images import open_image
 
-    return AvReader(file, resources, salvage, rate)
+    image, file = open_image(file, rate, salvage)
+    return image or AvReader(file, resources, salvage, rate)

@@ -3,11 +3,14 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
+from typing import cast
 
 import av
 
+from lfpcodec.video.av_frames import from_av
 from lfpcodec.video.av_log import listening
-from lfpcodec.video.format import Scan, Siting, VideoFormat
+from lfpcodec.video.format import Scan, Siting
+from lfpcodec.video.frame import Frame
 from lfpcodec.video.readers.av_input import fraction
 
 _FIELD_ORDERS: dict[int, Scan] = {2: "top-first", 3: "bottom-first", 4: "top-first", 5: "bottom-first"}
@@ -21,41 +24,57 @@ class PictureTags:
 
     def __init__(self, track: av.VideoStream) -> None:
         decoder = track.codec_context
-        self.odd_siting = False
-        """Whether a picture has had a siting that `VideoFormat` has no name for."""
+        self.left_out: list[str] = []
+        """What the latest picture had that its frame doesn't."""
+        self._drops_profile = decoder.name in ("png", "apng")  # PyAV 18 frees the name of their ICC profile twice
         self._scan = _FIELD_ORDERS.get(decoder.field_order, "progressive")
         self._aspect_ratio = fraction(track.sample_aspect_ratio) or fraction(decoder.sample_aspect_ratio)
         self._first_ratio: str | None = None
         self._graph: av.filter.Graph | None = None
 
-    def complete(self, video: VideoFormat, picture: av.VideoFrame) -> VideoFormat:
-        """Adds them to what `from_av` made of a picture."""
-        facts = self._facts(picture)
-        siting = facts["cl"] if any(map(any, video.geometry.subsampling)) else "unspecified"
-        self.odd_siting |= siting not in _SITINGS
-        self._first_ratio = self._first_ratio or facts["sar"]
-        aspect_ratio = self._aspect_ratio  # the container's overrides the codec's
-        if facts["sar"] != self._first_ratio or not aspect_ratio:
-            across, down = map(int, facts["sar"].split("/"))
-            aspect_ratio = Fraction(across, down) if across > 0 and down > 0 else None
-        scan = _SCANS.get(facts["i"], self._scan)
-        if facts["i"] in _SCANS:
-            self._scan = "progressive"  # this codec marks its interlaced pictures, so the rest aren't
-        chroma_siting = (_SITINGS | _NEAREST_SITINGS).get(siting, "center")
-        return replace(video, aspect_ratio=aspect_ratio, scan=scan, chroma_siting=chroma_siting)
-
-    def _facts(self, picture: av.VideoFrame) -> dict[str, str]:
+    def read(self, picture: av.VideoFrame) -> tuple[Frame, av.VideoFrame]:
+        """Gives the frame with all its tags, and a picture whose side data is safe to look at."""
         with listening() as log:
-            graph = self._graph = self._graph or _graph_for(picture)
+            graph = self._graph = self._graph or self._graph_for(picture)
             graph.push(picture)
-            graph.pull()
-        return dict(re.findall(r"(\w+):(\S+)", next(line.text for line in log if line.text.startswith("n:"))))
+            filtered = cast(av.VideoFrame, graph.pull())
+        facts = dict(re.findall(r"(\w+):(\S+)", next(line.text for line in log if line.text.startswith("n:"))))
+        picture = filtered if self._drops_profile else picture
+        frame = from_av(picture)
+        siting = facts["cl"] if any(map(any, frame.video.geometry.subsampling)) else "unspecified"
+        self.left_out = ["the exact chroma siting"] * (siting not in _SITINGS)
+        self.left_out += ["an ICC profile"] * any("ICC profile" in line.text for line in log)
+        video = replace(
+            frame.video,
+            time_base=None,
+            aspect_ratio=self._ratio_of(facts["sar"]),
+            scan=self._scan_of(facts["i"]),
+            chroma_siting=(_SITINGS | _NEAREST_SITINGS).get(siting, "center"),
+        )
+        return Frame(frame.planes, video), picture
 
+    def _ratio_of(self, text: str) -> Fraction | None:
+        """The container's aspect ratio overrides the codec's, until that changes."""
+        self._first_ratio = self._first_ratio or text
+        if text == self._first_ratio and self._aspect_ratio:
+            return self._aspect_ratio
+        across, down = map(int, text.split("/"))
+        return Fraction(across, down) if across > 0 and down > 0 else None
 
-def _graph_for(picture: av.VideoFrame) -> av.filter.Graph:
-    graph = av.filter.Graph()
-    graph.threads = 1
-    size = f"{picture.width}x{picture.height}"
-    source = graph.add("buffer", video_size=size, pix_fmt=picture.format.name, time_base="1/1")
-    graph.link_nodes(source, graph.add("showinfo", checksum="0"), graph.add("buffersink")).configure()
-    return graph
+    def _scan_of(self, letter: str) -> Scan:
+        """The container's field order counts only for codecs that don't mark their interlaced pictures."""
+        if letter in _SCANS:
+            self._scan = "progressive"
+        return _SCANS.get(letter, self._scan)
+
+    def _graph_for(self, picture: av.VideoFrame) -> av.filter.Graph:
+        graph = av.filter.Graph()
+        graph.threads = 1
+        size = f"{picture.width}x{picture.height}"
+        graph.link_nodes(
+            graph.add("buffer", video_size=size, pix_fmt=picture.format.name, time_base="1/1"),
+            graph.add("showinfo", checksum="0"),
+            graph.add("sidedata", mode="delete", type="ICC_PROFILE"),
+            graph.add("buffersink"),
+        ).configure()
+        return graph

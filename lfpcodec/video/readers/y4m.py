@@ -92,12 +92,12 @@ class Y4mReader(VideoReader):
         following = peek(self._file, len(FRAME))[0]
         if following.isspace() or FRAME.startswith(following) or MAGIC.startswith(following):
             return True
-        if not index or any(marker in data[len(FRAME) :] + following for marker in _MARKERS):
+        if any(marker in data + following for marker in _MARKERS):
             return False
         end = self._file.tell()  # it is whole if only the next FRAME line is spoilt, or no frame follows
         distance = self._file.tell() - end if self._find_frame(end) else None
         self._file.seek(end)
-        return distance is None or distance > self.geometry.frame_bytes
+        return bool(index) if distance is None else distance == len(FRAME) + 1 + len(data)
 
     def _find_frame(self, position: int) -> bool:
         """Moves to the next FRAME line from a position on, if there is one."""
