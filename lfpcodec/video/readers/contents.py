@@ -1,11 +1,11 @@
 """What else a file holds besides its video. Whatever isn't listed here as kept, or as saying nothing, is named."""
 
 import re
+import struct
 from collections.abc import Iterator
 from typing import IO
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.sidedata.sidedata import SideData
 from av.stream import Disposition
@@ -127,8 +127,8 @@ class Contents:
             case "SEI_UNREGISTERED":
                 return bool(_ENCODER_BANNER.match(bytes(data)))
             case "PANSCAN":  # an id, a size in sixteenths of a pixel, and offsets
-                size = np.frombuffer(data, np.int32, 3)[1:].tolist()
-                return size in ([0, 0], [16 * picture.width, 16 * picture.height]) and not any(bytes(data)[12:])
+                size = struct.unpack_from("=2i", bytes(data), 4)
+                return size in ((0, 0), (16 * picture.width, 16 * picture.height)) and not any(bytes(data)[12:])
             case "GOP_TIMECODE":  # MPEG-2 must have one, and from zero it only counts the frames
                 if self._has_timecode is None:
                     self._has_timecode = bool(re.search("[1-9]", picture.metadata.get("timecode", "1")))

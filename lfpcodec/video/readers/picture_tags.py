@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import cast
 
 import av
+from av.filter import Graph
 
 from lfpcodec.video.av_frames import from_av
 from lfpcodec.video.av_log import listening
@@ -30,7 +31,7 @@ class PictureTags:
         self._scan = _FIELD_ORDERS.get(decoder.field_order, "progressive")
         self._aspect_ratio = fraction(track.sample_aspect_ratio) or fraction(decoder.sample_aspect_ratio)
         self._first_ratio: str | None = None
-        self._graph: av.filter.Graph | None = None
+        self._graph: Graph | None = None
 
     def read(self, picture: av.VideoFrame) -> tuple[Frame, av.VideoFrame]:
         """Gives the frame with all its tags, and a picture whose side data is safe to look at."""
@@ -67,8 +68,8 @@ class PictureTags:
             self._scan = "progressive"
         return _SCANS.get(letter, self._scan)
 
-    def _graph_for(self, picture: av.VideoFrame) -> av.filter.Graph:
-        graph = av.filter.Graph()
+    def _graph_for(self, picture: av.VideoFrame) -> Graph:
+        graph = Graph()
         graph.threads = 1
         size = f"{picture.width}x{picture.height}"
         graph.link_nodes(
