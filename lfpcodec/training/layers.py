@@ -17,8 +17,6 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from lfpcodec.training import winograd
-
 
 class Conv(nn.Conv2d):
     """A zero-padded convolution, times `gain`, with an optional ReLU. Stride 2 halves a size, rounding up."""
@@ -39,10 +37,7 @@ class Conv(nn.Conv2d):
         self.gain = gain
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.stride == (1, 1) and self.bias is not None and winograd.suits(input, self.weight):
-            output = winograd.convolve(input, self.weight, self.bias)
-        else:
-            output = super().forward(input)
+        output = super().forward(input)
         if self.gain != 1:
             output = output * self.gain
         return output.relu_() if self.relu else output
