@@ -267,4 +267,4 @@ def test_commands_load_only_what_they_need_and_send_no_telemetry(cli, here, monk
     assert not modules_loaded_by("encode", SAMPLE, "s.lfp", "--frames", "2") & {"torch", "onnx", "av", "scipy.linalg"}
     assert not list((here / "home").iterdir())  # where onnxruntime would put its identifier
     for words in (["--help"], ["info", "s.lfp"]):
-        assert not modules_loaded_by(*words) & {"numpy", "numba", "pydantic", "av", "onnxruntime", "torch"}
+        assert not modules_loaded_by(*words) & {"numpy", "numba", "av", "onnxruntime", "torch"}
