@@ -86,7 +86,7 @@ def test_the_summary_says_that_sound_is_left_out(cli):
 def test_samples_that_would_be_rounded_are_refused_only_in_lossless_coding(cli, refused):
     write_with_pyav("in.mkv", "ffv1", "gbrpf32le", options={"level": "4", "strict": "-2"}, count=1)
     assert "gbrpf32le, which can't be coded without converting" in refused("encode", "in.mkv", "s.lfp", "--lossless")
-    cli("encode", "in.mkv", "s.lfp")
+    cli("encode", "in.mkv", "s.lfp", "--qp", "30")
 
 
 @pytest.mark.parametrize(("name", "codec"), [("in.mkv", "ffv1"), ("in.avi", "ffv1"), ("in.mp4", "libx264")])

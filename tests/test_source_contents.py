@@ -99,4 +99,7 @@ def test_the_siting_is_the_files_own(location, siting):
 
 def test_a_track_that_begins_late_is_named(here):
     write_with_pyav("late.ts", "libx264", "yuv420p", prepare=add_sound)
-    assert "a data track" in read(coded("mpegts", "libx264", size=(48, 32)) * 16 + (here / "late.ts").read_bytes())[1].extras
+    assert (
+        "a data track"
+        in read(coded("mpegts", "libx264", size=(48, 32)) * 16 + (here / "late.ts").read_bytes())[1].extras
+    )

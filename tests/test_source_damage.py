@@ -64,6 +64,33 @@ def test_salvage_goes_on_from_the_next_key_frame(name):
     assert samples(frames)[-6:] == samples(whole)[-6:] and len(frames) < 12 and reader.damage
 
 
+@pytest.mark.parametrize(("kind", "codec"), [("mp4", "mpeg4"), ("flv", "flv"), ("asf", "wmv2"), ("gif", "gif")])
+def test_a_second_file_at_the_end_is_not_dropped_silently(kind, codec):
+    data = coded(kind, codec, pix_fmt="rgb8" if kind == "gif" else "yuv420p")
+    frames, reader = read(data * 2, salvage=True)
+    assert len(frames) == 24 or (len(frames) == 12 and "another file is joined" in reader.damage[0])
+
+
+@pytest.mark.parametrize("padding", [bytes(300), b"\r\n<html>"])
+def test_a_gif_may_be_padded(padding):
+    assert len(read(FILES["gif"]() + padding)[0]) == 12
+
+
+def test_a_disk_that_fails_is_named():
+    class Failing(io.BytesIO):
+        is_broken = False
+
+        def read(self, size=-1):
+            if self.is_broken:
+                raise OSError(5, "Input/output error")
+            return super().read(size)
+
+    with lfpcodec.open_video(file := Failing(coded("avi", "rawvideo", 40))) as reader:
+        file.is_broken = True
+        with pytest.raises(InputError, match="Input/output error"):
+            list(reader)
+
+
 def test_a_change_of_codec_loses_no_frames_silently():
     with pytest.raises(DamagedInputError):
         read(coded("mpegts", "libx264") + coded("mpegts", "mpeg2video"))

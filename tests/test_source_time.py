@@ -110,3 +110,7 @@ def test_a_cover_or_a_preview_is_passed_over(kind, count, size):
             write()
     frames, reader = read(file.getvalue())
     assert (len(frames), reader.geometry.width, reader.extras) == (12, 80, ["other pictures"])
+
+
+def test_an_animated_avif_gives_its_frames_and_not_its_cover():
+    assert len(read(coded("avif", "libsvtav1", 6, preset="12"))[0]) == 6

@@ -13,6 +13,7 @@ YUV420 = (FULL, QUARTER, QUARTER)
 VARIANTS = {
     "grey": ("W19 H11 F25:1 Ip A1:1 Cmono XCOLORRANGE=FULL", (FULL,), 8),
     "grey 12": ("W19 H11 F25:1 Cmono12", (FULL,), 12),
+    "grey 14": ("W19 H11 F25:1 Cmono14", (FULL,), 14),
     "grey 16": ("W19 H11 F25:1 Cmono16", (FULL,), 16),
     "411": ("W19 H11 F30000:1001 Ib A10:11 C411 XYSCSS=411", (FULL, (11, 5), (11, 5)), 8),
     "410": ("W19 H11 F25:1 C410", (FULL, (3, 5), (3, 5)), 8),

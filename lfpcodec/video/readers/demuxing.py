@@ -10,9 +10,11 @@ import av
 from av.container import InputContainer
 from av.format import Flags
 
+from lfpcodec.errors import InputError
+from lfpcodec.files import name_of, os_errors_as
 from lfpcodec.video.av_log import Message, listening
 from lfpcodec.video.readers.av_input import kind_of
-from lfpcodec.video.readers.endings import is_cut_short, known_size
+from lfpcodec.video.readers.endings import after_gif_image, goes_on, is_cut_short, known_size
 
 VideoPacket: TypeAlias = "av.Packet[av.VideoStream]"
 
@@ -20,6 +22,7 @@ _LOSS = re.compile("mismatch|checksum|damaged|partial file|sync")
 """Errors that mean lost data. While a header is read, most demuxers also log harmless ones."""
 _JOIN_DISTANCE = 2
 """How many packets before a join FFmpeg may report it."""
+_GOES_ON = "another file is joined to its end, and can't be read"
 _THEORA_COMMENT = b"\x81theora"
 
 
@@ -78,16 +81,19 @@ class Demuxer:
                 continue
             if not (self._codec == "theora" and bytes(packet).startswith(_THEORA_COMMENT)):
                 yield packet
-            if self._kind == "gif" and bytes(packet).endswith(b"\0;"):
+            if self._kind == "gif" and (rest := after_gif_image(bytes(packet)) or b"").startswith(b";"):
+                yield from [Damage(_GOES_ON)] * rest.startswith(b";GIF")
                 return
         yield Join()
-        if self._unplaced or self._kind == "gif" or is_cut_short(self._file, self._kind, self._count, self._bytes):
+        if goes_on(self._file, self._kind, (previous.pos or 0) if previous is not None else 0):
+            yield Damage(_GOES_ON)
+        elif self._unplaced or self._kind == "gif" or is_cut_short(self._file, self._kind, self._count, self._bytes):
             yield Damage(self._unplaced or "the file ends too early")
 
     def _read_ahead(self, count: int) -> bool:
         while len(self._ahead) < count and not self._ended:
             packet, failure = None, []
-            with listening() as log:
+            with listening() as log, os_errors_as(InputError, f"read {name_of(self._file)}"):
                 try:
                     packet = next(self._packets, None)
                 except av.FFmpegError:
@@ -113,7 +119,7 @@ class Demuxer:
         """For formats whose demuxer and decoder both take part of a picture for the whole."""
         if self._kind == "dv":  # the demuxer fills a short frame up with the one before
             return self._bytes <= known_size(self._file)
-        return self._kind != "gif" or bytes(packet).endswith((b"\0", b"\0;"))
+        return self._kind != "gif" or after_gif_image(bytes(packet)) is not None
 
 
 def _goes_back(first: VideoPacket, second: VideoPacket) -> bool:

@@ -1,4 +1,4 @@
-"""Sees from a file's framing that it was cut short, where FFmpeg would take the cut for the end."""
+"""Sees from a file's framing that it was cut short, or goes on, where FFmpeg finds its end."""
 
 import io
 import os
@@ -13,6 +13,9 @@ _UNKNOWN_SIZES = (0, 0xFFFFFFFF)
 """What a writer that can't seek leaves in a header."""
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _MXF_PARTITION = bytes.fromhex("060e2b34020501010d01020101")
+_SINGLE = {"flv", "asf", "apng", "mov"}
+_SIGNATURE = 13
+"""How many of their first bytes tell such files apart from any coded data."""
 _FRAMING = {"ivf": (32, 12), "obu": (0, 0), "dv": (0, 0)}
 """For formats that hold only one track's packets, the bytes before the first and before each."""
 
@@ -39,6 +42,43 @@ class WatchedPipe(io.RawIOBase):
 def known_size(file: IO[bytes] | WatchedPipe) -> int:
     """A file's length, or how much of a pipe has come."""
     return file.size if isinstance(file, WatchedPipe) else file.tell() + (bytes_left(file) or 0)
+
+
+def goes_on(file: IO[bytes] | WatchedPipe, kind: str, position: int) -> bool:
+    """Whether a second file follows the packet at `position`, in formats where FFmpeg stops at the end of the first.
+
+    It reads a pipe to its end.
+    """
+    if isinstance(file, WatchedPipe):
+        start, data = file.head[:_SIGNATURE], file.tail[max(position - file.size, -_KEPT) :]
+    elif kind == "mov":
+        return [name for name, _ in outer_chunks(file, kind)].count("moov") > 1
+    elif kind in _SINGLE:
+        start, data = _read_at(file, 0, _SIGNATURE), _read_at(file, position, _KEPT)
+    else:
+        return False
+    found = start in data[1:]
+    while more := file.read(_KEPT):
+        data = data[-_SIGNATURE:] + more
+        found |= start in data
+    return found and kind in _SINGLE
+
+
+def after_gif_image(data: bytes) -> bytes | None:
+    """What follows the first image in a packet of GIF, or None if that is incomplete."""
+
+    def palette_size(flags: bytes) -> int:
+        return 6 << (_little(flags) & 7) if _little(flags) & 0x80 else 0
+
+    position = 13 + palette_size(data[10:11]) if data.startswith(b"GIF") else 0
+    while (block := data[position : position + 1]) in (b"!", b","):
+        position += 2 if block == b"!" else 11 + palette_size(data[position + 9 : position + 10])
+        while position < len(data) and data[position]:
+            position += 1 + data[position]
+        position += 1
+        if block == b"," and position <= len(data):
+            return data[position:]
+    return data[position:] if block == b";" else None
 
 
 def is_cut_short(file: IO[bytes] | WatchedPipe, kind: str, packets: int, packet_bytes: int) -> bool:
