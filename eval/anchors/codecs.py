@@ -112,7 +112,7 @@ def encode_anchor(anchor: Anchor, clip: Clip, setting: int, keyint: int, threads
     encoder.framerate, encoder.time_base = video.nominal_rate, 1 / video.nominal_rate
     if anchor.encoder == "libx264" and anchor.structure != "lossless":
         setting += 6 * (geometry.bit_depth - 8)  # its QPs begin at the finest step, whatever the depth
-    encoder.options = anchor.ffmpeg_options(setting, keyint, threads)
+    encoder.options = dict(anchor.ffmpeg_options(setting, keyint, threads))
     packets = []
     for index, frame in enumerate(clip.read()):
         packets += encoder.encode(Frame(_filled(frame.planes, geometry), video, index).to_av(pix_fmt))

@@ -17,6 +17,7 @@ from lfpcodec.errors import InputError, SettingsError
 from lfpcodec.eval.clips import InputOptions
 from lfpcodec.files import os_errors_as
 from lfpcodec.video.frame import Frame
+from lfpcodec.video.orientation import Orientation
 from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.sequences import IMAGE_SUFFIXES
 
@@ -97,7 +98,8 @@ def _luma(red: NDArray[Any], green: NDArray[Any], blue: NDArray[Any]) -> NDArray
 
 def _grey(frame: Frame) -> NDArray[Any]:
     planes = frame.planes
-    return _luma(planes[2], planes[0], planes[1]) if frame.video.geometry.rgb else planes[0]
+    grey = _luma(planes[2], planes[0], planes[1]) if frame.video.geometry.rgb else planes[0]
+    return Orientation.of(frame.video).apply(grey)
 
 
 def _joined(training: Images, test: Images, path: Path) -> Images:

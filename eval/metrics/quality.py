@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import islice, zip_longest
 from typing import Any
@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.errors import InputError
+from lfpcodec.eval.metrics.alignment import Alignment
 from lfpcodec.eval.metrics.psnr import PsnrMeter, plane_weights
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import Geometry
-from lfpcodec.video.pixel_formats import describe
 from lfpcodec.video.readers.base import VideoReader, check_frame_limit
 from lfpcodec.video.samples import Samples
 
@@ -35,6 +35,8 @@ class Quality:
 
     clip: dict[str, float]
     frames: dict[str, list[float]] = field(default_factory=dict)
+    aligned: tuple[str, ...] = ()
+    """What differed between the videos and was made alike before measuring, such as rotation."""
 
 
 class _SsimMeter:
@@ -95,14 +97,19 @@ def measure_quality(geometry: Geometry, pairs: Iterable[tuple[Samples, Samples]]
 
 
 def compare(
-    first: VideoReader, second: VideoReader, frames: int | None = None, on_frame: Callable[[], object] = lambda: None
+    first: VideoReader,
+    second: VideoReader,
+    frames: int | None = None,
+    on_frame: Callable[[], object] = lambda: None,
+    *,
+    as_stored: bool = False,
 ) -> Quality:
-    """Compares two videos frame by frame, in display order. They must match in format and, up to `frames`, length."""
+    """Compares two videos as they are shown, frame by frame. They must match in format and, up to `frames`, length.
+
+    With `as_stored`, their rotation, range and matrix are ignored.
+    """
     check_frame_limit(frames)
-    if first.geometry != second.geometry:
-        raise InputError(
-            f"{first.name} is {describe(first.geometry)}, but {second.name} is {describe(second.geometry)}"
-        )
+    alignment = Alignment(first, second, as_stored)
 
     def pairs() -> Iterable[tuple[Samples, Samples]]:
         index = -1
@@ -111,9 +118,9 @@ def compare(
                 shorter, longer = (first, second) if one is None else (second, first)
                 advice = f"; use --frames {index} to compare those" if index else ""
                 raise InputError(f"{shorter.name} ends after {index} of the frames of {longer.name}{advice}")
-            yield one.planes, other.planes
+            yield alignment.align(one.planes, other.planes)
             on_frame()
         if index < 0:
             raise InputError(f"{first.name} holds no frames")
 
-    return measure_quality(first.geometry, pairs())
+    return replace(measure_quality(first.geometry, pairs()), aligned=tuple(alignment.differences))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lfpcodec.cli import options
-from lfpcodec.cli.console import count, progress, stopping_cleanly
+from lfpcodec.cli.console import count, progress, say, stopping_cleanly
 from lfpcodec.errors import SettingsError
 
 
@@ -19,6 +19,7 @@ def compare(
     pix_fmt: options.RawPixFmt = None,
     model: options.Models = None,
     per_frame: Annotated[bool, Option("--per-frame", help="Also print each frame's figures.")] = False,
+    as_stored: Annotated[bool, Option("--as-stored", help="Ignore rotation, range and matrix.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Print the PSNR and SSIM of two videos."""
@@ -34,7 +35,9 @@ def compare(
             stack.enter_context(inputs.open_any(options.input_named(name), model or ())) for name in (first, second)
         )
         advance = stack.enter_context(progress("Comparing", frames or one.frame_count))
-        found = quality.compare(one, other, frames, advance)
+        found = quality.compare(one, other, frames, advance, as_stored=as_stored)
+    if found.aligned:
+        say(f"The videos differ in {' and '.join(found.aligned)}, so they are compared as shown. See --as-stored.")
     total = len(found.frames["psnr"])
     if as_json:
         print(json.dumps({"frames": total, **found.clip, **({"per_frame": found.frames} if per_frame else {})}))

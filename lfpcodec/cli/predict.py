@@ -49,6 +49,8 @@ def predict(
             advance()
         if not written:
             raise InputError(f"{reader.name} holds no frames")
+    if writer.left_out:
+        say(f"The output has no place for: {', '.join(writer.left_out)}.")
     plane = "green" if reader.geometry.rgb else "luma"
     firsts = [first for first in (1, WARM_UP_FRAMES) if first < written]
     scores = [f"{plane} PSNR {meter.frames[first:, 0].mean():.2f} dB from frame {first}" for first in firsts]

@@ -1,6 +1,5 @@
 """Between our planes and PyAV's frames. Samples are moved by our own code, so that nothing rescales them unasked."""
 
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -11,7 +10,7 @@ from av.video.reformatter import Interpolation
 from numpy.typing import NDArray
 
 from lfpcodec.errors import InputError, OutputError
-from lfpcodec.video.format import UNSPECIFIED, ColorRange, VideoFormat
+from lfpcodec.video.format import ColorRange, Siting, VideoFormat
 from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.packing import pack, unpack
 from lfpcodec.video.pixel_formats import FULL, describe, format_name, pixel_format
@@ -19,9 +18,10 @@ from lfpcodec.video.samples import Samples
 
 RANGES: tuple[ColorRange, ...] = ("unknown", "limited", "full")
 """In the order of FFmpeg's numbers."""
+CHROMA_LOCATIONS: dict[Siting, str] = {"center": "center", "left": "left", "top-left": "topleft"}
+"""FFmpeg's names."""
 
 _PRECISE = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.BITEXACT
-_RGB_MATRIX, _BT601 = 0, 6
 
 
 def read_picture(picture: av.VideoFrame) -> tuple[Samples, VideoFormat]:
@@ -53,45 +53,6 @@ def make_picture(planes: Samples, video: VideoFormat, name: str | None = None) -
     picture.color_range, picture.colorspace = RANGES.index(video.color_range), video.color_matrix
     picture.color_primaries, picture.color_trc = video.color_primaries, video.color_transfer
     return picture
-
-
-def converted_format(video: VideoFormat, name: str) -> VideoFormat:
-    """What `convert` makes of a video."""
-    before = video.geometry
-    after = VideoFormat.of(before.width, before.height, name)
-    geometry = after.geometry
-    if geometry == before:
-        return replace(video, raw_format=name)
-    if name not in av.video.format.names:
-        raise OutputError(f"FFmpeg can't convert to {name}")
-    video = replace(video, geometry=geometry, y4m_header=None, raw_format=name)
-    if geometry.rgb:
-        return replace(video, color_range="full", color_matrix=_RGB_MATRIX)
-    if len(geometry.subsampling) < 3 or after.color_range == "full":
-        video = replace(video, color_range="full")
-    elif before.rgb or len(before.subsampling) < 3:
-        video = replace(video, color_range="limited")
-    return replace(video, color_matrix=_BT601) if before.rgb else video
-
-
-def convert(planes: Samples, source: VideoFormat, name: str) -> Samples:
-    """Converts planes to another pixel format, which may lose precision."""
-    video = converted_format(source, name)
-    if video.geometry == source.geometry:
-        return planes
-    picture = make_picture(planes, source)
-    picture.color_primaries = picture.color_trc = UNSPECIFIED  # they don't change, and some would be refused
-    try:
-        picture = picture.reformat(
-            format=name,
-            interpolation=_PRECISE,
-            src_color_range=picture.color_range,
-            dst_color_range=RANGES.index(video.color_range),
-            threads=1,
-        )
-    except av.FFmpegError as error:
-        raise OutputError(f"can't convert {describe(source.geometry)} to {name}: {error.strerror}") from error
-    return _planes(picture)[0]
 
 
 def _bytes(buffer: Any) -> NDArray[np.uint8]:

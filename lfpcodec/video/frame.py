@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from lfpcodec.errors import InputError
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.geometry import Geometry
+from lfpcodec.video.levels import Levels, plane_levels, rescale
+from lfpcodec.video.orientation import Orientation
 from lfpcodec.video.packing import sample_type
 from lfpcodec.video.pixel_formats import CHROMA, FULL, describe
 from lfpcodec.video.samples import Samples
@@ -54,26 +56,28 @@ class Frame:
             picture.pts, picture.duration, picture.time_base = self.pts, self.duration or 0, self.video.time_base
         return picture
 
-    def converted(self, pix_fmt: str) -> Frame:
-        """The same picture in another pixel format, which may lose precision."""
-        from lfpcodec.video.av_planes import convert, converted_format
+    def converted(self, video: VideoFormat) -> Frame:
+        """The same picture in another pixel format, range or matrix, which may lose precision."""
+        from lfpcodec.video.conversion import convert
 
-        return replace(
-            self, planes=convert(self.planes, self.video, pix_fmt), video=converted_format(self.video, pix_fmt)
-        )
+        return replace(self, planes=convert(self.planes, self.video, video), video=video)
 
     def to_ndarray(self) -> NDArray[Any]:
-        """An image: [rows, columns] for grey, and otherwise [rows, columns, channels] as RGB, with any alpha last.
+        """The image as shown: [rows, columns] for grey, and otherwise [rows, columns, channels] as RGB, alpha last.
 
-        Grey and RGB samples are unchanged. YUV is converted by its colour tags, to 8 bits or, if deeper, to 16.
+        It is rotated and mirrored as the video says. RGB samples are unchanged, and so are grey ones unless their
+        range is tagged as limited. YUV is converted by its colour tags, to 8 bits or, if deeper, to 16.
         """
         geometry, planes = self.video.geometry, self.planes
-        if len(planes) == 1:
-            return planes[0].copy()
         if len(planes) > 2 and not geometry.rgb:
-            names = ("rgb24", "rgba") if geometry.bit_depth == 8 else ("rgb48le", "rgba64le")
-            return self.converted(names[len(planes) - 3]).to_ndarray()
-        return np.stack((planes[2], planes[0], planes[1], *planes[3:]) if geometry.rgb else planes, axis=-1)
+            rgb = Geometry(geometry.width, geometry.height, 8 * planes[0].itemsize, (FULL,) * len(planes), rgb=True)
+            return self.converted(replace(self.video, geometry=rgb)).to_ndarray()
+        if geometry.rgb:
+            planes = (planes[2], planes[0], planes[1], *planes[3:])
+        else:
+            planes = (rescale(planes[0], plane_levels(self.video)[0], Levels.full(geometry.bit_depth)), *planes[1:])
+        shown = [Orientation.of(self.video).apply(plane) for plane in planes]
+        return np.ascontiguousarray(np.stack(shown, axis=-1)) if len(shown) > 1 else shown[0].copy()
 
 
 class Timeline:
@@ -119,6 +123,8 @@ def as_frame(given: FrameLike, video: VideoFormat | None = None) -> Frame:
         raise InputError(f"a frame is {describe(frame.video.geometry)}, in a video of {describe(video.geometry)}")
     _check_samples(frame.planes, video.geometry)
     planes = tuple(np.array(plane, sample_type(video.geometry.bit_depth), order="C") for plane in frame.planes)
+    if isinstance(given, np.ndarray):  # an image's range is full
+        planes = (rescale(planes[0], Levels.full(video.geometry.bit_depth), plane_levels(video)[0]), *planes[1:])
     if frame.pts is None or not (video.time_base and frame.video.time_base):
         return replace(frame, planes=planes, video=video, pts=None, duration=None)
     scale = frame.video.time_base / video.time_base
@@ -131,6 +137,7 @@ def _from_image(image: NDArray[Any], video: VideoFormat | None) -> Frame:
         image = image[..., None]
     if image.ndim != 3 or not 1 <= image.shape[2] <= 4:
         raise InputError(f"an image must be [rows, columns] or [rows, columns, 1 to 4 channels], not {image.shape}")
+    image = Orientation.of(video).inverse.apply(image) if video else image
     rgb = image.shape[2] >= 3
     order = (1, 2, 0, 3) if rgb else (0, 1)
     return _from_planes(tuple(image[..., channel] for channel in order[: image.shape[2]]), rgb, video)

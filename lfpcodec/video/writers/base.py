@@ -1,43 +1,57 @@
-"""What the writers of every file format have in common."""
+"""What the writers of every file format have in common.
 
-from __future__ import annotations
+A new format needs a subclass with `keeps` and `_write`, and a line in `outputs.WRITERS`.
+"""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from collections.abc import Set
+from contextlib import ExitStack
+from typing import IO
 
-if TYPE_CHECKING:
-    from lfpcodec.video.format import VideoFormat
-    from lfpcodec.video.frame import Frame
+from lfpcodec.files import create_output, writing
+from lfpcodec.video.format import VideoFormat
+from lfpcodec.video.frame import Frame
+from lfpcodec.video.writers import properties
+from lfpcodec.video.writers.clock import Clock
+from lfpcodec.video.writers.options import Output
+from lfpcodec.video.writers.properties import Property
 
 
 class VideoWriter(ABC):
-    """Takes a video's frames in display order."""
+    """Takes a video's frames in display order. What it opens goes on `resources`, which unwind after `finish`."""
 
-    def __init__(self, video: VideoFormat) -> None:
+    def __init__(self, video: VideoFormat, output: Output, resources: ExitStack) -> None:
         self.video = video
-        self.left_out: list[str] = []
+        """The format in the file."""
+        self._output, self._resources, self._clock = output, resources, Clock(video)
+        self._given, self._kept = video, self.keeps(video, output.extension) or set()
+
+    @classmethod
+    @abstractmethod
+    def keeps(cls, video: VideoFormat, extension: str) -> Set[str] | None:
+        """The properties and documents that such a file is known to keep, or None if it can't hold the samples."""
+
+    @property
+    def left_out(self) -> list[str]:
         """What the file has no place for, such as rotation. Complete after the last frame."""
-        self._origin: int | None = None
+        timing = [str(name) for name in self._clock.needs if name not in self._kept]
+        if Property.TIMESTAMPS in timing:
+            timing = [name for name in timing if name not in (Property.FINE_TIMESTAMPS, Property.LAST_DURATION)]
+        return properties.left_out(self._given, self._kept) + timing
+
+    def write(self, frame: Frame) -> None:
+        if self._output.options.pix_fmt:
+            frame = frame.converted(self._given)
+        with writing(self._output.destination):
+            self._write(self._clock.retime(frame))
+
+    def finish(self) -> None:  # noqa: B027
+        """Completes the file after the last frame. It isn't called after a failure."""
 
     @abstractmethod
-    def write(self, frame: Frame) -> None: ...
+    def _write(self, frame: Frame) -> None:
+        """Takes a frame whose `pts` and `duration` are the clock's."""
 
-    def _leave_out(self, *, aspect_ratio: bool = False, rotation: bool = False, color: bool = False) -> None:
-        """Lists those of the given tags that the video has."""
-        video = self.video
-        colored = not video.geometry.rgb and {video.color_primaries, video.color_transfer, video.color_matrix} != {2}
-        tags = {
-            "aspect ratio": aspect_ratio and video.aspect_ratio not in (None, 1),
-            "rotation": rotation and video.display_matrix,
-            "colour tags": color and colored,
-        }
-        self.left_out += [name for name, present in tags.items() if present]
-
-    def _leave_out_timestamp(self, frame: Frame) -> None:
-        """Lists the timestamps as left out, once a frame strays from the steady rate by more than rounding."""
-        if frame.pts is None or "variable timestamps" in self.left_out:
-            return
-        offset = frame.pts - self.video.regular_timestamp(frame.index)
-        self._origin = offset if self._origin is None else self._origin
-        if abs(offset - self._origin) > (self.video.usual_duration > 4):
-            self.left_out.append("variable timestamps")
+    def _create_file(self) -> IO[bytes]:
+        output = self._output
+        return self._resources.enter_context(create_output(output.destination, output.overwrite, output.inputs))

@@ -1,12 +1,19 @@
 """Writes a video as one image a frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from contextlib import ExitStack
 
 import av
 
+from lfpcodec.errors import OutputError
+from lfpcodec.files import path_of
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
+from lfpcodec.video.sequences import create_numbered, is_pattern
 from lfpcodec.video.writers.base import VideoWriter
+from lfpcodec.video.writers.codecs import find_pix_fmt
+from lfpcodec.video.writers.kept import png_keeps
+from lfpcodec.video.writers.options import Output
 
 
 def png_bytes(frame: Frame, pix_fmt: str) -> bytes:
@@ -21,13 +28,28 @@ def png_bytes(frame: Frame, pix_fmt: str) -> bytes:
 
 
 class PngWriter(VideoWriter):
-    """Hands each frame's index and PNG file to `store`."""
+    def __init__(self, video: VideoFormat, output: Output, resources: ExitStack) -> None:
+        super().__init__(video, output, resources)
+        self._pix_fmt = find_pix_fmt("png", video) or ""
+        if (path := path_of(output.destination)) and is_pattern(path):
+            self._store = resources.enter_context(create_numbered(path, output.overwrite, output.inputs))
+        else:
+            self._store = self._single_image()
 
-    def __init__(self, store: Callable[[int, bytes], object], video: VideoFormat, pix_fmt: str) -> None:
-        super().__init__(video)
-        self._store, self._pix_fmt = store, pix_fmt
-        self._leave_out(rotation=True)
+    @classmethod
+    def keeps(cls, video: VideoFormat, extension: str) -> Set[str] | None:
+        return png_keeps(video) if find_pix_fmt("png", video) else None
 
-    def write(self, frame: Frame) -> None:
-        self._leave_out_timestamp(frame)
+    def _write(self, frame: Frame) -> None:
         self._store(frame.index, png_bytes(frame, self._pix_fmt))
+
+    def _single_image(self) -> Callable[[int, bytes], None]:
+        file, stored = self._create_file(), list[int]()
+
+        def store(index: int, data: bytes) -> None:
+            if stored:
+                raise OutputError("a PNG file holds one frame, so give a pattern such as frame%04d.png, or --frames 1")
+            stored.append(index)
+            file.write(data)
+
+        return store

@@ -1,41 +1,32 @@
-"""Creates an output video with the writer that its extension asks for."""
+"""Chooses the writer that an output's extension asks for."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from pkgutil import resolve_name
 
 from lfpcodec.errors import OutputError, SettingsError
-from lfpcodec.files import PathOrFile, create_output, name_of, path_of, writing
+from lfpcodec.files import PathOrFile, name_of, path_of, writing
 from lfpcodec.video.format import VideoFormat
-from lfpcodec.video.pixel_formats import describe
+from lfpcodec.video.pixel_formats import CHROMA, describe
 from lfpcodec.video.readers.inputs import RAW_SUFFIXES
-from lfpcodec.video.sequences import create_numbered, is_pattern
 from lfpcodec.video.writers.base import VideoWriter
-from lfpcodec.video.y4m_header import spell_header, verbatim_header
+from lfpcodec.video.writers.options import Output, OutputOptions
 
-if TYPE_CHECKING:
-    from lfpcodec.video.frame import Frame
-    from lfpcodec.video.writers.container import Codec
+__all__ = ["EXTENSIONS", "OutputOptions", "create_video", "outputs_keeping"]
 
-RAW = tuple(suffix[1:] for suffix in RAW_SUFFIXES)
-EXTENSIONS = ("y4m", *RAW, "png", "mkv", "mov", "mp4", "avi", "nut", "webm")
+CONTAINERS = ("mkv", "mov", "mp4", "avi", "nut", "webm")
+WRITERS = {
+    "y4m": "y4m:Y4mWriter",
+    **{suffix[1:]: "raw:RawWriter" for suffix in RAW_SUFFIXES},
+    "png": "images:PngWriter",
+    **dict.fromkeys(CONTAINERS, "container:ContainerWriter"),
+}
+"""Each extension's module and class. They load on demand, so that Y4M and raw video start without PyAV."""
+EXTENSIONS = tuple(WRITERS)
 
-
-@dataclass(frozen=True)
-class OutputOptions:
-    """How to write a video. With the defaults, the extension picks the format and no sample changes."""
-
-    format: str | None = None
-    """An extension to use in place of the name's. Pipes get Y4M without it."""
-    pix_fmt: str | None = None
-    """A pixel format to convert to."""
-    codec: str | None = None
-    """An FFmpeg encoder for a container, in place of the lossless one."""
-    codec_options: Mapping[str, str] = field(default_factory=dict)
+_PLAYABLE = dict.fromkeys(("mp4", "mov"), "playable:PlayableWriter")
+_ADVISED = {"mkv": ".mkv", "mov": ".mov", "y4m": ".y4m", "png": "frame%04d.png", "yuv": ".yuv"}
 
 
 @contextmanager
@@ -46,114 +37,69 @@ def create_video(
     *,
     overwrite: bool = False,
     inputs: Iterable[PathOrFile] = (),
+    whole: bool = False,
 ) -> Iterator[VideoWriter]:
-    """Gives a writer of frames. The file takes its name only if the block succeeds, and never replaces `inputs`."""
-    options = options or OutputOptions()
-    extension, path = _extension(destination, options), path_of(destination)
-    if options.pix_fmt:
-        from lfpcodec.video.av_planes import converted_format
+    """Gives a writer of frames. The file takes its name only if the block succeeds, and never replaces `inputs`.
 
-        video = converted_format(video, options.pix_fmt)
-    if not options.codec and not _can_hold(extension, video):
-        able = ", ".join(f".{other}" for other in ("mkv", "mov", "y4m", "png", "yuv") if _can_hold(other, video))
-        raise OutputError(
-            f".{extension} can't hold {describe(video.geometry)} without loss, but these can: {able}. "
-            f"To convert it, add --pix-fmt {'rgb24' if extension == 'png' else 'yuv420p'}"
-        )
-    with ExitStack() as stack:
-        if path and extension == "png" and is_pattern(path):
-            writer = _png_writer(stack.enter_context(create_numbered(path, overwrite, inputs)), video)
-        else:
-            file = stack.enter_context(create_output(destination, overwrite, inputs))
-            writer = _file_writer(file, video, extension, options, stack)
-        yield _Output(writer, destination, options.pix_fmt)
-
-
-class _Output(VideoWriter):
-    """Converts frames if asked, and names the file when a write fails."""
-
-    def __init__(self, writer: VideoWriter, destination: PathOrFile, pix_fmt: str | None) -> None:
-        super().__init__(writer.video)
-        self.left_out = writer.left_out
-        self._writer, self._destination, self._pix_fmt = writer, destination, pix_fmt
-
-    def write(self, frame: Frame) -> None:
-        if self._pix_fmt:
-            frame = frame.converted(self._pix_fmt)
-        with writing(self._destination):
-            self._writer.write(frame)
+    `whole` promises all of the source's frames, so that a length in its Y4M header is passed on as it stands.
+    """
+    chosen = options or OutputOptions()
+    extension = _extension(destination, options)
+    kind = _load((_PLAYABLE if chosen.playable else WRITERS)[extension])
+    if chosen.pix_fmt:
+        video = _converted(video, chosen.pix_fmt)
+    if not (chosen.codec or chosen.playable) and kind.keeps(video, extension) is None:
+        problem = f".{extension} can't hold {describe(video.geometry)} without loss"
+        advice = f". To convert it, add --pix-fmt {_nearest_pix_fmt(video, extension)}" if options else ""
+        raise OutputError(f"{problem}, but these can: {', '.join(outputs_keeping(video))}{advice}")
+    with ExitStack() as resources:
+        with writing(destination):
+            writer = kind(video, Output(destination, extension, chosen, overwrite, list(inputs), whole), resources)
+        yield writer
+        with writing(destination):
+            writer.finish()
 
 
-def _extension(destination: PathOrFile, options: OutputOptions) -> str:
-    name, path = name_of(destination), path_of(destination)
+def outputs_keeping(video: VideoFormat, properties: Collection[str] = ()) -> list[str]:
+    """Outputs to advise, such as `.mkv`, which hold the samples and these names from a writer's `left_out`."""
+    kept = {name: _load(WRITERS[extension]).keeps(video, extension) for extension, name in _ADVISED.items()}
+    return [name for name, keeps in kept.items() if keeps is not None and keeps >= {*properties}]
+
+
+def _load(name: str) -> type[VideoWriter]:
+    kind: type[VideoWriter] = resolve_name(f"{__package__}.{name}")
+    return kind
+
+
+def _extension(destination: PathOrFile, given: OutputOptions | None) -> str:
+    name, path, options = name_of(destination), path_of(destination), given or OutputOptions()
     extension = (options.format or Path(name).suffix).lower().lstrip(".")
     if extension not in EXTENSIONS:
         with writing(destination):
             is_pipe = path is None or (path.exists() and not path.is_file())
-        if options.format or not is_pipe:
-            raise OutputError(
-                f"can't tell how to write {name}: its extension or --format must be {', '.join(EXTENSIONS)}"
-            )
-        extension = "y4m"
-    if (options.codec or options.codec_options) and (extension in ("y4m", "png", *RAW) or not options.codec):
-        raise SettingsError("--codec is for containers such as .mp4, and --codec-option needs --codec")
+        if is_pipe and not options.format:
+            extension = "mp4" if options.playable else "y4m"
+        elif not options.playable:
+            what = "--format" if options.format else "its extension or --format" if given else "its extension"
+            raise OutputError(f"can't tell how to write {name}: {what} must be {', '.join(EXTENSIONS)}")
+    if options.playable and extension not in _PLAYABLE:
+        raise SettingsError(f"--playable writes .mp4 or .mov, so choose one as {name}'s extension or --format")
+    if options.codec and extension not in CONTAINERS:
+        raise SettingsError("--codec is for containers, so choose an extension or --format such as mkv")
     return extension
 
 
-def _can_hold(extension: str, video: VideoFormat) -> bool:
-    if extension in RAW:
-        return True
-    if extension == "y4m":
-        return bool(verbatim_header(video) or spell_header(video))
-    from lfpcodec.video.writers.container import find_pix_fmt, lossless_codec
+def _converted(video: VideoFormat, pix_fmt: str) -> VideoFormat:
+    from lfpcodec.video.conversion import converted_format
 
-    return bool(find_pix_fmt("png", video.geometry) if extension == "png" else lossless_codec(extension, video))
+    return converted_format(video, pix_fmt)
 
 
-def _file_writer(
-    file: IO[bytes], video: VideoFormat, extension: str, options: OutputOptions, stack: ExitStack
-) -> VideoWriter:
-    if extension == "y4m":
-        from lfpcodec.video.writers.y4m import Y4mWriter
-
-        return Y4mWriter(file, video)
-    if extension in RAW:
-        from lfpcodec.video.writers.raw import RawWriter
-
-        return RawWriter(file, video)
-    if extension == "png":
-        return _png_writer(_single_image(file), video)
-    from lfpcodec.video.writers.container import create_container
-
-    return stack.enter_context(create_container(file, video, extension, _codec(extension, video, options)))
-
-
-def _codec(extension: str, video: VideoFormat, options: OutputOptions) -> Codec:
-    from lfpcodec.video.writers.container import Codec, find_pix_fmt, lossless_codec
-
-    if not options.codec and (codec := lossless_codec(extension, video)):
-        return codec
-    if options.codec and (pix_fmt := find_pix_fmt(options.codec, video.geometry)):
-        return Codec(options.codec, pix_fmt, options.codec_options)
-    raise OutputError(
-        f"PyAV has no encoder {options.codec!r} for {describe(video.geometry)}; check its name or add --pix-fmt"
-    )
-
-
-def _png_writer(store: Callable[[int, bytes], None], video: VideoFormat) -> VideoWriter:
-    from lfpcodec.video.writers.container import find_pix_fmt
-    from lfpcodec.video.writers.images import PngWriter
-
-    return PngWriter(store, video, find_pix_fmt("png", video.geometry) or "")
-
-
-def _single_image(file: IO[bytes]) -> Callable[[int, bytes], None]:
-    stored: list[int] = []
-
-    def store(index: int, data: bytes) -> None:
-        if stored:
-            raise OutputError("a PNG file holds one frame, so give a pattern such as frame%04d.png, or --frames 1")
-        stored.append(index)
-        file.write(data)
-
-    return store
+def _nearest_pix_fmt(video: VideoFormat, extension: str) -> str:
+    """Of the pixel formats that the output holds, one that loses little. All hold yuv444p or rgb24."""
+    geometry, kind = video.geometry, _load(WRITERS[extension])
+    count, is_deep = len(geometry.subsampling), geometry.bit_depth > 8
+    chroma = "420" if count < 3 or CHROMA["420"] in geometry.subsampling else "444"
+    names = [("gray16le", "ya16le", f"yuv{chroma}p16le", "rgba64le")[count - 1], "rgb48le"] if is_deep else []
+    names += ["rgba"] * (count % 2 == 0) + [f"yuv{chroma}p10le"] * is_deep + [f"yuv{chroma}p", "yuv444p", "rgb24"]
+    return next(name for name in names if kind.keeps(_converted(video, name), extension) is not None)
