@@ -301,6 +301,9 @@ def test_a_float_plugin_is_measured_as_it_is_and_again_when_edited(here, monkeyp
         'clip\tcodec\tbytes\tpsnr\tpsnr_y\nballoons\tVTM\t"1,700"\t37.5\t36.5'.encode("utf-16"),
         b"sep=,\r\nclip, codec, bpp, psnr, psnr_y, note\r\nballoons, VTM, 0.031565657, 37.5, 36.5, caf\xc3\xa9",
         b"Results, March\n\nclip;codec;bytes;psnr;psnr_y\nballoons;VTM;1.700;37,500;36,500\n",
+        "clip\xa0;codec;bytes;psnr;psnr\xa0y\n\u200bballoons\xa0;VTM;1\u202f700;37,5\xa0dB;36,5\n\xa0;;".encode(),
+        b'```\nclip,codec,bytes,psnr,psnr_y,ssim\n,,B,dB,dB\nballoons,VTM,"1,700.0",37.5,36.5,n/a\nMean,,9,9,9\n```',
+        "clip;codec;bytes;psnr;psnr_y\nballoons;VTM;1.700,0;\uff13\uff17,5;36,5".encode(),
     ],
 )
 def test_imports_as_people_save_them(here, data):
@@ -323,6 +326,13 @@ def test_an_import_that_could_be_misread_is_refused(here, row, message):
     Path("a.csv").write_bytes(b"clip;codec;kbps;psnr\n" + row)
     with pytest.raises(InputError, match=message):
         import_points(Path("a.csv"), [clip_of(SAMPLE)])
+
+
+def test_imported_names_match_however_they_are_spaced_or_composed(here):
+    clip = clip_of(write("my cafe\u0301.y4m"))
+    Path("a.csv").write_text("clip,codec,mode,bytes,psnr\nmy\xa0caf\xe9,VTM\xa017,low\xa0delay,9,30", "utf-8")
+    (point,), _ = import_points(Path("a.csv"), [clip])
+    assert (point.series.name, point.series.row) == ("VTM 17", "low-delay")
 
 
 def test_imports_of_other_clips_or_lengths_are_left_out(here):

@@ -112,7 +112,7 @@ def test_conversion_and_a_lossy_codec_on_request(cli):
     ("pix_fmt", "size", "words", "cause"),
     [
         ("yuv420p", (33, 17), "out.mp4 --codec libx264 --codec-option crf=18", "the size is odd"),
-        ("yuv420p", (33, 17), "out.mp4 --codec libx265 --codec-option x265-params=log-level=none", "odd"),
+        ("yuv420p", (101, 57), "out.mp4 --codec libx265 --codec-option x265-params=log-level=none", "odd"),
         ("rgb24", (33, 17), "out.mp4 --codec libx264", "can't code"),
         ("yuv420p", (32, 16), "out.webm --codec libx264", "does not support"),
         ("yuv420p", (32, 16), "out.avi --codec mjpeg", "range"),

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -25,6 +26,13 @@ _ALIASES |= dict.fromkeys(("kbps", "kbit_s"), "kbit_per_second") | {f"{p}_psnr":
 _ROWS = {"low_delay": "low-delay", "predictor_only": "low-delay", "b_frames": "b-frames", "random_access": "b-frames"}
 _ROWS |= {"lossless": "lossless", "lossy": "lossy"}
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+(?!\d)")
+_SPACED = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+"""Thousands separators that can't be decimal marks."""
+_BOTH_MARKS = re.compile(r"([1-9]\d{0,2}([.,])\d{3}(?:\2\d{3})*)(?!\2)[.,](\d+)")
+_UNITS = {"bytes": "bytes?|b", "kbit_per_second": "kbps|kbit/s|kb/s", "bits_per_pixel": "bpp"}
+_UNITS |= dict.fromkeys(QUALITIES[:-1], "db")
+_MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_SUMMARIES = {"total", "totals", "sum", "average", "mean", "overall"}
 
 
 def import_points(path: Path, clips: Sequence[Clip]) -> tuple[list[Point], list[str]]:
@@ -32,11 +40,9 @@ def import_points(path: Path, clips: Sequence[Clip]) -> tuple[list[Point], list[
     points, strangers, notes = [], set(), []
     for line, record in _records(path):
         try:
-            name = record["clip"].casefold()
-            matches = [clip for clip in clips if name == clip.name.casefold()]
-            matches = matches or [
-                clip for clip in clips if name in (clip.path.name.casefold(), clip.path.stem.casefold())
-            ]
+            name = _key(record["clip"])
+            matches = [clip for clip in clips if name == _key(clip.name)]
+            matches = matches or [clip for clip in clips if name in (_key(clip.path.name), _key(clip.path.stem))]
             if len(matches) > 1:
                 raise ValueError(f"{record['clip']} could be {' or '.join(clip.name for clip in matches)}")
             if not matches:
@@ -68,14 +74,16 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             f"{path} must be a CSV file with rows under the columns clip, codec, and one of {', '.join(RATES)}"
         )
     records = {
-        line: {name: re.sub(r"^'(?=[-=+@])", "", cell.strip()) for name, cell in zip(columns, cells, strict=False)}
+        line: {name: re.sub(r"^'(?=[-=+@])", "", _plain(cell)) for name, cell in zip(columns, cells, strict=False)}
         for line, cells in lines.items()
     }
     # Only a rate can reach a thousand, so only there may the comma in 1,500 be something else.
     texts = ((name, record.get(name, "")) for record in records.values() for name in (*RATES, *QUALITIES))
     comma = any("," in text and (name in QUALITIES or not _THOUSANDS.match(text)) for name, text in texts)
     for line, record in records.items():
-        if any(cell.strip() for cell in lines[line][len(columns) :]):
+        if _is_remark(record):
+            continue
+        if any(_plain(cell) for cell in lines[line][len(columns) :]):
             raise InputError(f"{path}, line {line} has more cells than there are columns")
         if not (record.get("clip") and record.get("codec")):
             raise InputError(f"{path}, line {line} lacks its clip or codec")
@@ -90,20 +98,41 @@ def _table(text: str) -> tuple[list[str], dict[int, list[str]]]:
             columns = [_ALIASES.get(word, word) for word in map(_word, header)]
             if {"clip", "codec"} <= {*columns} and {*RATES} & {*columns}:
                 numbered = ((reader.line_num, cells) for cells in reader)
-                return columns, {line: cells for line, cells in numbered if any(cell.strip() for cell in cells)}
+                return columns, {line: cells for line, cells in numbered if any(map(_plain, cells))}
     return [], {}
 
 
+def _is_remark(record: dict[str, str]) -> bool:
+    """Whether a row is a line of units, a footnote or a total, and so no point."""
+    if record.get("clip") and record.get("codec"):
+        return False
+    has_figures = any(re.search(r"\d", record.get(name, "")) for name in (*RATES, *QUALITIES))
+    return not has_figures or any(_word(cell) in _SUMMARIES for cell in record.values())
+
+
+def _plain(text: str) -> str:
+    """A cell as it looks: with ordinary single spaces, and without terminal colours or invisible characters."""
+    return " ".join(re.sub(r"\x1b\[[0-9;]*m|[\0\xad\u200b\u200e\u200f\u2060\ufeff]", "", text).split())
+
+
+def _key(text: str) -> str:
+    """Equal for texts that differ only in case or in how Unicode spells them."""
+    return unicodedata.normalize("NFKC", _plain(text)).casefold()
+
+
 def _word(text: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"\(db\)", "", text.lower())).strip("_")
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"\(db\)", "", _key(text))).strip("_")
 
 
 def _number(record: dict[str, str], column: str) -> float | None:
-    """Only a count of bytes may have thousands separators, since elsewhere they look like decimal marks."""
-    text, mark = record.get(column, ""), record["decimal mark"]
-    if not text:
+    """A lone point or comma separates thousands only in a count of bytes, since elsewhere it may be a decimal mark."""
+    text, mark = _SPACED.sub("", _key(record.get(column, ""))), record["decimal mark"]
+    if text in _MISSING:
         return None
-    if _THOUSANDS.fullmatch(text) and column == "bytes":
+    text = re.sub(rf"(?<=\d) ?({_UNITS.get(column, '')})$", "", text)
+    if both := _BOTH_MARKS.fullmatch(text):
+        text = f"{both[1].replace(both[2], '')}{mark}{both[3]}"
+    elif _THOUSANDS.fullmatch(text) and column == "bytes":
         return float(re.sub("[.,]", "", text))
     try:
         number = float(text.translate(str.maketrans(",.", ".,")) if mark == "," else text)
@@ -113,7 +142,7 @@ def _number(record: dict[str, str], column: str) -> float | None:
         return MAX_PSNR
     if not math.isfinite(number) or (column != "setting" and number <= 0):
         raise ValueError(
-            f"{column} must be a positive number like 1234{mark}5, with no thousands separators, not {text!r}"
+            f"{column} must be a positive number like 1234{mark}5, with no thousands separators, not {record[column]!r}"
         )
     return number
 

@@ -20,6 +20,8 @@ LOSSLESS_CODECS = {
 }
 """What each container takes, in order of preference."""
 
+X265_MIN_SIDE = 32
+"""x265 writes outside its buffers on some smaller frames."""
 FIRST_FIELDS = {"top-first": "tff", "bottom-first": "bff"}
 
 
@@ -58,6 +60,8 @@ def lossless_codec(extension: str, video: VideoFormat) -> Codec | None:
 def named_codec(name: str, options: Mapping[str, str], extension: str, video: VideoFormat) -> Codec | None:
     """The user's codec and options, over defaults that keep fields and times, if it takes such frames."""
     if name in (*H264, "libx265") and not is_even(video.geometry):  # x265's refusal can crash the process
+        return None
+    if name == "libx265" and min(video.geometry.width, video.geometry.height) < X265_MIN_SIDE:
         return None
     pix_fmt = find_pix_fmt(name, video)
     in_order = {"bf": "0"} if extension in ("avi", "nut") else {}  # there, reordered frames would start late
