@@ -3,6 +3,7 @@
 python scripts/versions.py oldest-dependencies   # pip constraints that hold each at its lower bound
 python scripts/versions.py oldest-python         # the path of an interpreter on PATH or of pyenv's
 python scripts/versions.py newest-python
+python scripts/versions.py extras NAME...        # the requirements of those extras
 """
 
 import os
@@ -18,14 +19,18 @@ Version = tuple[int, ...]
 
 
 def oldest_dependencies() -> str:
-    extras = (requirement for extra in PROJECT["optional-dependencies"].values() for requirement in extra)
+    optional = (requirement for extra in PROJECT["optional-dependencies"].values() for requirement in extra)
     constraints = []
-    for requirement in (*PROJECT["dependencies"], *extras):
+    for requirement in (*PROJECT["dependencies"], *optional):
         if bound := re.match(r"([\w.-]+)>=([\d.]+)", requirement):
             constraints.append(f"{bound[1]}=={bound[2]}")
         elif not requirement.startswith(f"{PROJECT['name']}["):
             sys.exit(f"{requirement} has no lower bound")
     return "\n".join(constraints)
+
+
+def extras(*names: str) -> str:
+    return "\n".join(requirement for name in names for requirement in PROJECT["optional-dependencies"][name])
 
 
 def parse(version: str) -> Version:
@@ -59,5 +64,6 @@ if __name__ == "__main__":
         "oldest-dependencies": oldest_dependencies,
         "oldest-python": oldest_python,
         "newest-python": newest_python,
+        "extras": extras,
     }
-    print(answers[sys.argv[1]]())
+    print(answers[sys.argv[1]](*sys.argv[2:]))
