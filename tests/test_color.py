@@ -138,6 +138,16 @@ def test_a_rotated_video_equals_its_upright_copy(filters, cli):
     assert psnr(cli, "phone.mp4", "upright.mkv") == psnr(cli, "upright.mkv", "phone.mp4") == 100
 
 
+@pytest.mark.parametrize("pix_fmt", ["yuv422p", "yuv440p", "yuv444p"])
+def test_an_upright_copy_of_422_may_have_other_chroma(pix_fmt, cli):
+    frames = make_frames(VideoFormat.of(32, 16, "yuv422p"), 2)
+    write("phone.mp4", turned(frames, "transpose=clock"))
+    write("upright.mkv", filtered(frames, f"format=yuv444p,transpose=clock,format={pix_fmt}"))
+    for names in (("phone.mp4", "upright.mkv"), ("upright.mkv", "phone.mp4")):
+        found = json.loads(cli("compare", *names, "--json").stdout)
+        assert found["psnr_y"] == 100 and found["psnr_u"] > 30
+
+
 def test_compare_can_ignore_rotation_and_says_when_that_helps(cli, refused):
     frames = make_frames(VideoFormat.of(32, 16), 2)
     write("phone.mp4", turned(frames, "transpose=clock"))

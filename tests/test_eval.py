@@ -264,6 +264,7 @@ def test_anchors_take_odd_sizes_and_other_formats(here, name, pix_fmt):
 
 def test_anchors_that_cannot_take_a_format_say_so():
     assert "can't code 64x64 yuv444p" in ANCHORS["svt-av1"].obstacle(VideoFormat.of(64, 64, "yuv444p").geometry)
+    assert "32 rows" in ANCHORS["x265"].obstacle(VideoFormat.of(40, 24).geometry)
 
 
 def test_costs_are_the_papers(here):

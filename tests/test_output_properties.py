@@ -191,3 +191,11 @@ def test_a_whole_y4m_keeps_even_a_wrong_length(here):
     Path("in.y4m").write_bytes(data := y4m_bytes("W24 H16 F25:1 XLENGTH=300"))
     write("out.y4m", read_video("in.y4m"), whole=True)
     assert Path("out.y4m").read_bytes() == data
+
+
+@pytest.mark.parametrize("extension", CONTAINERS)
+def test_a_container_goes_through_a_pipe(extension):
+    frames = timed(range(-200, 200, 40))
+    write(pipe := Sink(), frames, OutputOptions(format=extension))
+    with av.open(io.BytesIO(pipe.getvalue())) as container:
+        assert_same([as_frame(picture) for picture in container.decode(video=0)], frames)

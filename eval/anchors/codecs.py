@@ -19,6 +19,7 @@ from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.pixel_formats import CHROMA, FULL, describe, format_name, holds
 from lfpcodec.video.samples import Samples
+from lfpcodec.video.writers.codecs import crashes
 
 Structure = Literal["low-delay", "b-frames", "lossless"]
 
@@ -58,6 +59,8 @@ class Anchor:
             return f"this build of PyAV lacks {self.encoder} or {self.decoder}"
         if min(geometry.width, geometry.height) < self.min_side:
             return f"{self.encoder} needs {self.min_side} pixels a side"
+        if crashes(self.encoder, geometry):
+            return f"{self.encoder} needs 32 rows at this width"
         return None if self.layout(geometry) else f"{self.encoder} can't code {describe(geometry)}"
 
     def layout(self, geometry: Geometry) -> tuple[Geometry, str] | None:

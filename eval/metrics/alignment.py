@@ -22,8 +22,11 @@ class Alignment:
         self._turns = () if shown == other_shown else (other_shown, shown.inverse)
         for turn in self._turns:
             other = turn.turned(other)
-        # 4:2:2 on its side is 4:4:0, but an upright copy of it is usually 4:2:2 again.
-        if one.geometry not in (other.geometry, replace(other.geometry, subsampling=second.geometry.subsampling)):
+        geometry, layouts = other.geometry, (first.geometry.subsampling, second.geometry.subsampling)
+        is_lopsided = any(down != across for layout in layouts for down, across in layout)
+        if is_lopsided and shown.transposed != other_shown.transposed and len(layouts[0]) == len(layouts[1]):
+            geometry = replace(geometry, subsampling=layouts[0])  # turning 4:2:2 upright resamples its chroma
+        if geometry != one.geometry:
             raise InputError(_mismatch(first, second, bool(self._turns)))
         self._sources = one, other
         self._target = replace(one, color_range="limited") if is_limited(other) else one

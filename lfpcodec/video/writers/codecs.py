@@ -20,8 +20,6 @@ LOSSLESS_CODECS = {
 }
 """What each container takes, in order of preference."""
 
-X265_MIN_SIDE = 32
-"""x265 writes outside its buffers on some smaller frames."""
 FIRST_FIELDS = {"top-first": "tff", "bottom-first": "bff"}
 
 
@@ -61,11 +59,16 @@ def named_codec(name: str, options: Mapping[str, str], extension: str, video: Vi
     """The user's codec and options, over defaults that keep fields and times, if it takes such frames."""
     if name in (*H264, "libx265") and not is_even(video.geometry):  # x265's refusal can crash the process
         return None
-    if name == "libx265" and min(video.geometry.width, video.geometry.height) < X265_MIN_SIDE:
+    if crashes(name, video.geometry):
         return None
     pix_fmt = find_pix_fmt(name, video)
     in_order = {"bf": "0"} if extension in ("avi", "nut") else {}  # there, reordered frames would start late
     return Codec(name, pix_fmt, {**in_order, **_field_options(name, video), **options}) if pix_fmt else None
+
+
+def crashes(codec: str, geometry: Geometry) -> bool:
+    """x265 writes outside its buffers on some frames that are lower than a block and wider than one."""
+    return codec == "libx265" and geometry.height < 32 < geometry.width
 
 
 def is_even(geometry: Geometry, interlaced: bool = False) -> bool:
