@@ -331,9 +331,9 @@ def test_an_import_that_could_be_misread_is_refused(here, row, message):
 
 def test_imported_names_match_however_they_are_spaced_or_composed(here):
     clip = clip_of(write("my cafe\u0301.y4m"))
-    Path("a.csv").write_text("clip,codec,mode,bytes,psnr\nmy\xa0caf\xe9,VTM\xa017,low\xa0delay,9,30", "utf-8")
+    Path("a.csv").write_text("clip,codec,mode,bytes,psnr\nmy\xa0caf\xe9,VTMe\u0301\xa017,low\xa0delay,9,30", "utf-8")
     (point,), _ = import_points(Path("a.csv"), [clip])
-    assert (point.series.name, point.series.row) == ("VTM 17", "low-delay")
+    assert (point.series.name, point.series.row) == ("VTM\xe9 17", "low-delay")
 
 
 def test_imports_of_other_clips_or_lengths_are_left_out(here):

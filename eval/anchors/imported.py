@@ -112,6 +112,7 @@ def _is_remark(record: dict[str, str]) -> bool:
 
 def _plain(text: str) -> str:
     """A cell as it looks: with ordinary single spaces, and without terminal colours or invisible characters."""
+    text = unicodedata.normalize("NFC", text)
     return " ".join(re.sub(r"\x1b\[[0-9;]*m|[\0\xad\u200b\u200e\u200f\u2060\ufeff]", "", text).split())
 
 
