@@ -16,8 +16,8 @@ import numpy as np
 from lfpcodec.coding.picture import to_picture
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.effort import EFFORTS
-from lfpcodec.encoder.planning.costs import QPS, CostEstimator, Costs, Curve, at
-from lfpcodec.encoder.planning.rate_control import EMPTY_BITS, HIGHEST, LOWEST, Allowance
+from lfpcodec.encoder.planning.costs import QPS, CostEstimator, Costs, Curve, at, qp_for
+from lfpcodec.encoder.planning.rate_control import EMPTY_BITS, REFINING, Allowance, clip_qp
 from lfpcodec.encoder.planning.scene_cuts import SceneCuts
 from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.encoder.sequence import in_display_order
@@ -66,7 +66,8 @@ class Budget:
         self._incomes: deque[float] = deque(maxlen=_RECENT)
         self._usual, self._seen = np.zeros_like(QPS), 0  # the mean cost of the newest scene's recent inter frames
         self._balance, self._earned, self._ended = -8.0 * header_size, 0.0, False
-        self._key_scale, self._inter_scale, self._key_offset = 1.0, self._thrift, math.inf
+        self._after_key = 0.0  # any debt that the last multiple of `keyint` left
+        self._key_scale, self._inter_scale, self._key_offset = 1.0, self._thrift, 0.0
         self._rehearsed_at, self._rehearsed_cost = 0, np.zeros_like(QPS)
         self._reached = float(QPS[-1])  # the QP that what stands still in the picture has been refined to
 
@@ -101,9 +102,9 @@ class Budget:
         qp = self._solve()
         if rehearsed := self._is_rehearsal_due(qp):
             for _ in range(3):
-                self._rehearse(tried := min(max(qp, LOWEST), HIGHEST))
+                self._rehearse(tried := clip_qp(qp))
                 qp = self._solve()
-                if abs(min(max(qp, LOWEST), HIGHEST) - tried) < 2:
+                if abs(clip_qp(qp) - tried) < 2:
                     break
         bits = at(self._cost(entry) + self._refinement(), qp)
         self._reached = (
@@ -111,10 +112,14 @@ class Budget:
         )
         self._balance, self._earned = self._balance + entry.income - bits, self._earned + entry.income
         self._past.append(self._window.popleft())
-        left = max(-(index + 1) % self._keyint, min(_NEAREST, self._keyint // 2))
-        ahead = at(self._costs_of(min(left, self._horizon(index))), qp)
+        if index and index % self._keyint == 0:
+            self._after_key = min(self._balance, 0.0)
+        left = min(-(index + 1) % self._keyint, self._horizon(index))
+        beyond = max(min(_NEAREST, self._keyint // 2, self._horizon(index)) - left, 0)
+        ahead = at(self._costs_of(left) + beyond * self._inter_scale * self._usual, qp)
         slack = max(self._usual_income(), EMPTY_BITS) * min(2, self._keyint / 8)
-        return entry.frame, Allowance(entry.key, qp, bits, ahead, slack, self._key_offset, rehearsed)
+        as_key = self._key_scale * np.interp(QPS - self._key_offset, QPS, entry.costs.key)
+        return entry.frame, Allowance(entry.key, qp, bits, ahead, slack, as_key, self._key_offset, rehearsed)
 
     def _horizon(self, index: int) -> int:
         if self._ended:
@@ -125,11 +130,10 @@ class Budget:
         window, index = self._window, self._window[0].frame.index
         count = self._horizon(index)
         income = sum(entry.income for entry in window) + (count - len(window)) * self._usual_income()
-        costs = self._costs_of(count) + self._refinement()
-        if not self._ended:
-            costs = costs + self._reserve(index + count, self._earned + income)
-        available = max(self._balance + income, income / 6)
-        return float(np.interp(-available, -np.minimum.accumulate(costs), QPS))
+        costs = self._costs_of(count)
+        reserve = 0 if self._ended else self._reserve(index, index + count, self._earned + income)
+        qp = qp_for(costs + reserve + self._refinement(), self._balance + income)
+        return min(qp, max(qp_for(costs, income / 6), self._reached))  # no debt stops the picture altogether
 
     def _costs_of(self, count: int) -> Curve:
         """That of the next frames. Those that are yet to come are taken to be like the newest."""
@@ -144,12 +148,18 @@ class Budget:
     def _newest_key(self) -> Curve:
         return self._key_scale * self._newest.costs.key
 
-    def _reserve(self, end: int, earned: float) -> Curve:
-        """What should be in hand after `end` frames. Half a key frame is saved before it, and half repaid after."""
+    def _reserve(self, start: int, end: int, earned: float) -> Curve:
+        """What should be in hand at frame `end`, to pay for the next multiple of `keyint`.
+
+        With no look-ahead the video may end on either side of it unseen, so up to half is saved and the rest repaid.
+        """
         excess = np.maximum(self._newest_key() - self._inter_scale * self._usual, 0)
-        saved = np.minimum(excess / 2, _MOST_RESERVED * max(earned, 0))
         to_go = -end % self._keyint / self._keyint
-        return saved - to_go * (excess if end > self._keyint else saved)
+        if not self._in_order:
+            return (1 - to_go) * excess
+        saved = np.minimum(excess / 2, _MOST_RESERVED * max(earned, 0))
+        crosses = (end - 1) // self._keyint * self._keyint >= max(start, 1)
+        return saved - to_go * (excess if crosses else saved - self._after_key)
 
     def _usual_income(self) -> float:
         """Leaves out the largest, which may be a pause."""
@@ -167,7 +177,7 @@ class Budget:
         """Even a still picture costs bits if the QP falls."""
         entry = self._window[0]
         finer = np.maximum(entry.costs.key - at(entry.costs.key, self._reached), 0)
-        return finer * (not entry.key) * self._key_scale * (1 - self._change(self._reached)) ** _RECENT
+        return REFINING * finer * (not entry.key) * self._key_scale * (1 - self._change(self._reached)) ** _RECENT
 
     def _sample(self) -> list[_Entry]:
         """Frames of the next one's scene: from it on, and before it if too few of those are known."""

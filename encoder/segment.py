@@ -51,7 +51,7 @@ class LossySegment:
         picture, predicted = self._loop.code(writer, plan.index, self.decisions)
         payload = writer.finish()
         if self._rate:
-            self._rate.spend(plan.index, 8 * len(payload))
+            self._rate.spend(plan, self.decisions.header().qp, 8 * len(payload))
         return CodedFrame(
             plan.index,
             frame_kind(plan.index, self.decisions.newest),

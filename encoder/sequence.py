@@ -55,7 +55,7 @@ class _Run:
         self._cuts = SceneCuts()
         self._segment: LossySegment | LosslessSegment | None = None
         self._start, self._next = first, first
-        self._rate = RateControl() if settings.bitrate else None
+        self._rate = RateControl(in_display_order(toolkit, settings)) if settings.bitrate else None
 
     def push(self, planes: Samples, allowance: Allowance | None) -> Iterator[CodedFrame]:
         if allowance.key if allowance else self._is_cut(planes):

@@ -59,6 +59,11 @@ def at(curve: Curve, qp: float) -> float:
     return float(np.interp(qp, QPS, curve))
 
 
+def qp_for(curve: Curve, bits: float) -> float:
+    """The inverse of `at`."""
+    return float(np.interp(-bits, -np.minimum.accumulate(curve), QPS))
+
+
 def _count(plane: Plane) -> NDArray[np.float64]:
     """How many coefficients have about each of `_ENERGIES`. Large planes are sampled."""
     rows, columns = (side // _SIZE for side in plane.shape)
