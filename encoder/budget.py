@@ -17,7 +17,7 @@ from lfpcodec.coding.picture import to_picture
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.planning.costs import QPS, CostEstimator, Costs, Curve, at, qp_for
-from lfpcodec.encoder.planning.rate_control import EMPTY_BITS, REFINING, Allowance, clip_qp
+from lfpcodec.encoder.planning.rate_control import EMPTY_BITS, HALVING, REFINING, Allowance, clip_qp
 from lfpcodec.encoder.planning.scene_cuts import SceneCuts
 from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.encoder.sequence import in_display_order
@@ -66,9 +66,9 @@ class Budget:
         self._incomes: deque[float] = deque(maxlen=_RECENT)
         self._usual, self._seen = np.zeros_like(QPS), 0  # the mean cost of the newest scene's recent inter frames
         self._balance, self._earned, self._ended = -8.0 * header_size, 0.0, False
-        self._after_key = 0.0  # any debt that the last multiple of `keyint` left
+        self._last_excess = 0.0
         self._key_scale, self._inter_scale, self._key_offset = 1.0, self._thrift, 0.0
-        self._rehearsed_at, self._rehearsed_cost = 0, np.zeros_like(QPS)
+        self._rehearsed_at, self._rehearsed_qp, self._rehearsed_cost = 0, 0.0, np.zeros_like(QPS)
         self._reached = float(QPS[-1])  # the QP that what stands still in the picture has been refined to
 
     def push(self, frame: Frame) -> Iterator[tuple[Frame, Allowance]]:
@@ -106,14 +106,14 @@ class Budget:
                 qp = self._solve()
                 if abs(clip_qp(qp) - tried) < 2:
                     break
-        bits = at(self._cost(entry) + self._refinement(), qp)
+        bits = at(self._cost(entry), qp) + max(at(self._refinement(), qp), 0)
         self._reached = (
             qp if entry.key or qp < self._reached else self._reached + (qp - self._reached) * self._change(qp)
         )
         self._balance, self._earned = self._balance + entry.income - bits, self._earned + entry.income
         self._past.append(self._window.popleft())
         if index and index % self._keyint == 0:
-            self._after_key = min(self._balance, 0.0)
+            self._last_excess = at(self._excess(), qp)
         left = min(-(index + 1) % self._keyint, self._horizon(index))
         beyond = max(min(_NEAREST, self._keyint // 2, self._horizon(index)) - left, 0)
         ahead = at(self._costs_of(left) + beyond * self._inter_scale * self._usual, qp)
@@ -132,7 +132,7 @@ class Budget:
         income = sum(entry.income for entry in window) + (count - len(window)) * self._usual_income()
         costs = self._costs_of(count)
         reserve = 0 if self._ended else self._reserve(index, index + count, self._earned + income)
-        qp = qp_for(costs + reserve + self._refinement(), self._balance + income)
+        qp = qp_for(costs + reserve + np.maximum(self._refinement(), 0), self._balance + income)
         return min(qp, max(qp_for(costs, income / 6), self._reached))  # no debt stops the picture altogether
 
     def _costs_of(self, count: int) -> Curve:
@@ -153,13 +153,17 @@ class Budget:
 
         With no look-ahead the video may end on either side of it unseen, so up to half is saved and the rest repaid.
         """
-        excess = np.maximum(self._newest_key() - self._inter_scale * self._usual, 0)
-        to_go = -end % self._keyint / self._keyint
+        excess, to_go = self._excess(), -end % self._keyint / self._keyint
         if not self._in_order:
             return (1 - to_go) * excess
         saved = np.minimum(excess / 2, _MOST_RESERVED * max(earned, 0))
-        crosses = (end - 1) // self._keyint * self._keyint >= max(start, 1)
-        return saved - to_go * (excess if crosses else saved - self._after_key)
+        if end <= self._keyint:
+            return (1 - to_go) * saved
+        return saved - to_go * (excess if (end - 1) // self._keyint * self._keyint >= start else self._last_excess)
+
+    def _excess(self) -> Curve:
+        """What a key frame costs beyond an inter frame."""
+        return np.maximum(self._newest_key() - self._inter_scale * self._usual, 0)
 
     def _usual_income(self) -> float:
         """Leaves out the largest, which may be a pause."""
@@ -174,9 +178,9 @@ class Budget:
         return min(self._inter_scale * at(inter, qp) / (at(key, qp) + 1), 1.0)
 
     def _refinement(self) -> Curve:
-        """Even a still picture costs bits if the QP falls."""
+        """What the still parts of the picture cost if the QP falls. It is negative where the QP would rise."""
         entry = self._window[0]
-        finer = np.maximum(entry.costs.key - at(entry.costs.key, self._reached), 0)
+        finer = entry.costs.key - at(entry.costs.key, self._reached)
         return REFINING * finer * (not entry.key) * self._key_scale * (1 - self._change(self._reached)) ** _RECENT
 
     def _sample(self) -> list[_Entry]:
@@ -186,7 +190,7 @@ class Budget:
         return [*self._past, first, *later][-self._length :]
 
     def _is_rehearsal_due(self, qp: float) -> bool:
-        """It is at a new scene, at a key frame, and when the motion has changed beyond recognition."""
+        """It is at a new scene, at a key frame, and when the motion or the QP has changed much."""
         entry = self._window[0]
         since = entry.frame.index - self._rehearsed_at
         if entry.cut or (entry.key and since >= _REHEARSAL_GAP):
@@ -195,7 +199,7 @@ class Budget:
             return False
         slack = max(self._usual_income(), EMPTY_BITS)
         now, then = (at(cost, qp) + slack for cost in (_inter_cost(self._sample()), self._rehearsed_cost))
-        return not 1 / 3 < now / then < 3
+        return not 1 / 3 < now / then < 3 or abs(clip_qp(qp) - self._rehearsed_qp) > HALVING
 
     def _rehearse(self, qp: float) -> None:
         """Codes a sample quickly, and scales the estimates to what it cost."""
@@ -203,7 +207,8 @@ class Budget:
         segment = LossySegment(self._toolkit, EFFORTS["fast"], qp, self._in_order)
         coded = segment.code(entry.frame.planes for entry in sample)
         (key, key_qp), *others = ((max(8 * len(frame.payload) - EMPTY_BITS, 0), frame.qp) for frame in coded)
-        self._rehearsed_at, self._rehearsed_cost = self._window[0].frame.index, _inter_cost(sample)
+        self._rehearsed_at, self._rehearsed_qp = self._window[0].frame.index, qp
+        self._rehearsed_cost = _inter_cost(sample)
         slack = max(self._usual_income(), EMPTY_BITS) / 4
         self._key_scale = (key + slack) / (at(sample[0].costs.key, qp) + slack)
         inter = sum(bits for bits, _ in others)
