@@ -33,6 +33,8 @@ _NEAREST, _FARTHEST = 16, 128
 """An error is spread over a quarter as many frames as have passed, within these limits: the end may come any time."""
 _MOST_RESERVED = 0.07
 """The share of the bits so far that may be held back for the next key frame."""
+_BORROWED = 3
+"""The frames whose bits may be spent in advance on refining the picture."""
 _UNSEEN = 0.1
 """An inter frame's cost over a key frame's, until a scene has shown one."""
 _RECENT = 8
@@ -132,7 +134,10 @@ class Budget:
         income = sum(entry.income for entry in window) + (count - len(window)) * self._usual_income()
         costs = self._costs_of(count)
         reserve = 0 if self._ended else self._reserve(index, index + count, self._earned + income)
-        qp = qp_for(costs + reserve + np.maximum(self._refinement(), 0), self._balance + income)
+        refinement = self._refinement()
+        qp = qp_for(costs + reserve + np.maximum(refinement, 0), self._balance + income)
+        if self._in_order and refinement.any():  # it is paid at once, and the frames that would repay it may not come
+            qp = max(qp, qp_for(refinement, max(self._balance + _BORROWED * self._usual_income(), 0)))
         return min(qp, max(qp_for(costs, income / 6), self._reached))  # no debt stops the picture altogether
 
     def _costs_of(self, count: int) -> Curve:
