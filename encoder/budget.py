@@ -108,6 +108,9 @@ class Budget:
                 qp = self._solve()
                 if abs(clip_qp(qp) - tried) < 2:
                     break
+        if self._in_order and entry.key and not entry.cut:  # the video may end here, so be no finer than is affordable
+            affordable = qp_for(self._cost(entry), self._balance + entry.income + _MOST_RESERVED * self._earned)
+            qp = max(qp, min(affordable, self._reached + 1))
         bits = at(self._cost(entry), qp) + max(at(self._refinement(), qp), 0)
         self._reached = (
             qp if entry.key or qp < self._reached else self._reached + (qp - self._reached) * self._change(qp)

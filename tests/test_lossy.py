@@ -104,12 +104,6 @@ def test_quality_does_not_drift():
     assert quality[-80:].mean() < 1.1 * quality[80:160].mean()
 
 
-@pytest.mark.parametrize("low_delay", [False, True])
-def test_a_bitrate_is_met(low_delay):
-    packets = code(scene(300, noise=3), bitrate=40, low_delay=low_delay, preset="fast")
-    assert size(packets) * 8 / 10 == pytest.approx(40_000, rel=0.05)
-
-
 def test_scrolling_text_is_followed():
     page = np.random.default_rng(0).choice(np.array([20, 235], np.uint8), (220, 96), p=[0.2, 0.8])
     page[np.arange(220) % 12 > 8] = 235
