@@ -35,11 +35,14 @@ _MOST_RESERVED = 0.07
 """The share of the bits so far that may be held back for the next key frame."""
 _BORROWED = 3
 """The frames whose bits may be spent in advance on refining the picture."""
+_KEY_LEAD = 2.5
+"""How far a key frame's QP may rise in low delay, and still be well below those before it."""
 _UNSEEN = 0.1
 """An inter frame's cost over a key frame's, until a scene has shown one."""
 _RECENT = 8
 _REHEARSED, _REHEARSED_IN_ORDER, _REHEARSAL_GAP = 33, 17, 24
-_THOROUGH = 0.87
+_MOST_REHEARSALS = 4
+_THOROUGH = 0.92
 """What inter frames cost with the slower presets, over what they do in a rehearsal."""
 
 
@@ -60,6 +63,7 @@ class Budget:
         self._toolkit = replace(toolkit, profile=replace(toolkit.profile, tools="fast", predictor_form="fast"))
         self._rate, self._keyint = 1000 * settings.bitrate, settings.keyint
         self._in_order = in_display_order(toolkit, settings)
+        self._effort = EFFORTS["fast"]._replace(neighbours=settings.effort.neighbours)  # the filter removes noise
         self._thrift = 1.0 if settings.preset == "fast" else _THOROUGH
         self._cuts, self._estimator, self._timeline = SceneCuts(), CostEstimator(toolkit.geometry), Timeline()
         self._window: deque[_Entry] = deque()
@@ -69,7 +73,7 @@ class Budget:
         self._usual, self._seen = np.zeros_like(QPS), 0  # the mean cost of the newest scene's recent inter frames
         self._balance, self._earned, self._ended = -8.0 * header_size, 0.0, False
         self._last_excess = 0.0
-        self._key_scale, self._inter_scale, self._key_offset = 1.0, self._thrift, 0.0
+        self._key_scale, self._inter_scale, self._key_offset = 1.0, np.ones_like(QPS), 0.0
         self._rehearsed_at, self._rehearsed_qp, self._rehearsed_cost = 0, 0.0, np.zeros_like(QPS)
         self._reached = float(QPS[-1])  # the QP that what stands still in the picture has been refined to
 
@@ -101,16 +105,12 @@ class Budget:
         index = entry.frame.index
         if entry.cut:
             self._past.clear()
+            self._inter_scale = np.ones_like(QPS)
         qp = self._solve()
         if rehearsed := self._is_rehearsal_due(qp):
-            for _ in range(3):
-                self._rehearse(tried := clip_qp(qp))
-                qp = self._solve()
-                if abs(clip_qp(qp) - tried) < 2:
-                    break
-        if self._in_order and entry.key and not entry.cut:  # the video may end here, so be no finer than is affordable
-            affordable = qp_for(self._cost(entry), self._balance + entry.income + _MOST_RESERVED * self._earned)
-            qp = max(qp, min(affordable, self._reached + 1))
+            qp = self._calibrate(qp)
+        if self._in_order and entry.key and not entry.cut:
+            qp = self._economise(qp)
         bits = at(self._cost(entry), qp) + max(at(self._refinement(), qp), 0)
         self._reached = (
             qp if entry.key or qp < self._reached else self._reached + (qp - self._reached) * self._change(qp)
@@ -122,9 +122,11 @@ class Budget:
         left = min(-(index + 1) % self._keyint, self._horizon(index))
         beyond = max(min(_NEAREST, self._keyint // 2, self._horizon(index)) - left, 0)
         ahead = at(self._costs_of(left) + beyond * self._inter_scale * self._usual, qp)
+        steepening = math.log2(at(self._inter_scale, qp - 2) / at(self._inter_scale, qp + 2)) / 4
+        halving = 1 / (1 / HALVING + max(steepening, 0))
         slack = max(self._usual_income(), EMPTY_BITS) * min(2, self._keyint / 8)
         as_key = self._key_scale * np.interp(QPS - self._key_offset, QPS, entry.costs.key)
-        return entry.frame, Allowance(entry.key, qp, bits, ahead, slack, as_key, self._key_offset, rehearsed)
+        return entry.frame, Allowance(entry.key, qp, halving, bits, ahead, slack, as_key, self._key_offset, rehearsed)
 
     def _horizon(self, index: int) -> int:
         if self._ended:
@@ -143,6 +145,12 @@ class Budget:
             qp = max(qp, qp_for(refinement, max(self._balance + _BORROWED * self._usual_income(), 0)))
         return min(qp, max(qp_for(costs, income / 6), self._reached))  # no debt stops the picture altogether
 
+    def _economise(self, qp: float) -> float:
+        """Coarsens a key frame that the video could ill afford to end on. Where it moves, those before are coarser."""
+        entry = self._window[0]
+        affordable = qp_for(self._cost(entry), self._balance + entry.income + _MOST_RESERVED * self._earned)
+        return min(max(affordable, qp), qp + _KEY_LEAD * (1 - (1 - self._change(qp)) ** _RECENT))
+
     def _costs_of(self, count: int) -> Curve:
         """That of the next frames. Those that are yet to come are taken to be like the newest."""
         known = list(islice(self._window, count))
@@ -151,7 +159,8 @@ class Budget:
             return costs
         first, unseen = self._timeline.frames, count - len(known)
         keys = (first + unseen - 1) // self._keyint - (first - 1) // self._keyint
-        return costs + keys * self._newest_key() + (unseen - keys) * self._inter_scale * self._usual
+        costs += keys * self._newest_key() + (unseen - keys) * self._inter_scale * self._usual
+        return costs
 
     def _newest_key(self) -> Curve:
         return self._key_scale * self._newest.costs.key
@@ -171,7 +180,8 @@ class Budget:
 
     def _excess(self) -> Curve:
         """What a key frame costs beyond an inter frame."""
-        return np.maximum(self._newest_key() - self._inter_scale * self._usual, 0)
+        excess: Curve = self._newest_key() - self._inter_scale * self._usual
+        return excess.clip(0)
 
     def _usual_income(self) -> float:
         """Leaves out the largest, which may be a pause."""
@@ -183,7 +193,7 @@ class Budget:
     def _change(self, qp: float) -> float:
         """How much of the picture the next frame replaces."""
         key, inter = self._window[0].costs
-        return min(self._inter_scale * at(inter, qp) / (at(key, qp) + 1), 1.0)
+        return min(at(self._inter_scale * inter, qp) / (at(key, qp) + 1), 1.0)
 
     def _refinement(self) -> Curve:
         """What the still parts of the picture cost if the QP falls. It is negative where the QP would rise."""
@@ -205,23 +215,37 @@ class Budget:
             return True
         if since % _RECENT:
             return False
+        if not self._rehearsed_cost.any():
+            return bool(_inter_cost(self._sample()).any())
         slack = max(self._usual_income(), EMPTY_BITS)
         now, then = (at(cost, qp) + slack for cost in (_inter_cost(self._sample()), self._rehearsed_cost))
         return not 1 / 3 < now / then < 3 or abs(clip_qp(qp) - self._rehearsed_qp) > HALVING
 
-    def _rehearse(self, qp: float) -> None:
-        """Codes a sample quickly, and scales the estimates to what it cost."""
-        sample = self._sample()
-        segment = LossySegment(self._toolkit, EFFORTS["fast"], qp, self._in_order)
+    def _calibrate(self, qp: float) -> float:
+        """Rehearses until the plan's QP has been tried, and returns it.
+
+        The correction varies with the QP, since noise costs nothing above some QP and very much below.
+        """
+        sample, before = self._sample(), self._inter_scale
+        self._rehearsed_at, self._rehearsed_cost = self._window[0].frame.index, _inter_cost(sample)
+        slack = max(self._usual_income(), EMPTY_BITS) / 4
+        corrections: dict[float, float] = {}
+        while len(corrections) < _MOST_REHEARSALS and all(abs(clip_qp(qp) - tried) > 1 for tried in corrections):
+            qp = self._rehearsed_qp = clip_qp(qp)
+            key, inter, self._key_offset = self._rehearse(sample, qp)
+            self._key_scale = (key + slack) / (at(sample[0].costs.key, qp) + slack)
+            scale = self._thrift * (inter + slack) / (at(self._rehearsed_cost, qp) + slack)
+            corrections[qp] = math.log(scale / at(before, qp))
+            self._inter_scale = before * np.exp(np.interp(QPS, *np.transpose(sorted(corrections.items()))))
+            qp = self._solve()
+        return qp
+
+    def _rehearse(self, sample: list[_Entry], qp: float) -> tuple[int, int, float]:
+        """Codes quickly. Returns the key frame's bits, the others' bits, and the key frame's offset from `qp`."""
+        segment = LossySegment(self._toolkit, self._effort, qp, self._in_order)
         coded = segment.code(entry.frame.planes for entry in sample)
         (key, key_qp), *others = ((max(8 * len(frame.payload) - EMPTY_BITS, 0), frame.qp) for frame in coded)
-        self._rehearsed_at, self._rehearsed_qp = self._window[0].frame.index, qp
-        self._rehearsed_cost = _inter_cost(sample)
-        slack = max(self._usual_income(), EMPTY_BITS) / 4
-        self._key_scale = (key + slack) / (at(sample[0].costs.key, qp) + slack)
-        inter = sum(bits for bits, _ in others)
-        self._inter_scale = self._thrift * (inter + slack) / (at(self._rehearsed_cost, qp) + slack)
-        self._key_offset = key_qp - qp + 0.5
+        return key, sum(bits for bits, _ in others), key_qp - qp + 0.5
 
 
 def _inter_cost(sample: list[_Entry]) -> Curve:

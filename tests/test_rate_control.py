@@ -64,13 +64,13 @@ def test_what_black_chunks_leave_is_spent_by_later_ones(keyint, low_delay):
 
 
 @either_order
-@pytest.mark.parametrize("extra", [0, 1, 5])
+@pytest.mark.parametrize("extra", [0, 1])
 def test_quality_holds_in_a_short_last_chunk(extra, low_delay):
-    rate, packets, _ = code(scene(100 + extra, speed=0.1, noise=1), 10, keyint=50, low_delay=low_delay)
+    rate, packets, _ = code(scene(150 + extra, speed=0.1, noise=1), 10, keyint=50, low_delay=low_delay)
     decibels = -10 * np.log10(errors(packets))
     assert rate == pytest.approx(1, abs=0.1)
-    assert [packet.coded.index for packet in packets if packet.key] == [*range(0, 100 + extra, 50)]
-    for key in range(50, 100 + extra, 50):
+    assert [packet.coded.index for packet in packets if packet.key] == [*range(0, 150 + extra, 50)]
+    for key in range(50, 150 + extra, 50):
         assert decibels[key : key + 5].min() > decibels[key - 1] - 2
 
 

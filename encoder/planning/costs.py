@@ -74,4 +74,4 @@ def _count(plane: Plane) -> NDArray[np.float64]:
     octaves = np.frexp(coefficients.ravel() ** 2)[1].clip(0, len(_ENERGIES) - 1)
     counts = np.bincount(octaves, minlength=len(_ENERGIES)) * (plane.size / max(octaves.size, 1))
     counts[0] = 0
-    return counts
+    return counts.astype(np.float64)

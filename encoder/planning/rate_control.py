@@ -19,6 +19,8 @@ _MEMORY = 0.5
 """How much of what groups have cost is remembered from one to the next."""
 _MOST_SAVED, _MOST_ADDED = 0.7, 1.0
 """The shares of the bits ahead by which an error may change them."""
+_CAUTION = 0.7
+"""The share of a fall in QP that is made, as the bits may rise far more steeply below."""
 _MOST_BORROWED = 0.25
 """The share of them that may go on refining the picture. That costs nothing until the QP is low enough, and then
 much at once."""
@@ -30,6 +32,8 @@ class Allowance:
 
     key: bool
     qp: float
+    halving: float
+    """As `HALVING`, for inter frames like this one."""
     bits: float
     ahead: float
     """The bits planned for the frames after it, as far as an error should be spread."""
@@ -96,11 +100,13 @@ class RateControl:
             self._lump = max(bits - allowance.bits, 0)
         if plan.index >= PERIOD or not self._in_order:
             self._spent += bits
-            self._expected += allowance.bits * 2 ** ((self._planned - self._qp) / HALVING)
+            self._expected += allowance.bits * 2 ** ((self._planned - self._qp) / allowance.halving)
         if plan.index < self._newest:
             return
         if qp < self._reached:
-            self._reached = max(qp, min(qp_for(allowance.as_key, at(allowance.as_key, self._reached) + bits), self._reached))
+            self._reached = max(
+                qp, min(qp_for(allowance.as_key, at(allowance.as_key, self._reached) + bits), self._reached)
+            )
         else:
             self._reached += (qp - self._reached) * min(bits / (at(allowance.as_key, qp) + 1), 1)
 
@@ -115,7 +121,8 @@ class RateControl:
         bits = sum(allowance.bits for allowance in group) + last.ahead + last.slack
         change = min(max(-owed / bits, -_MOST_SAVED), _MOST_ADDED)
         self._planned = sum(allowance.qp for allowance in group) / len(group)
-        self._qp = clip_qp(self._planned + HALVING * math.log2(self._error / (1 + change)))
+        octaves = math.log2(self._error / (1 + change))
+        self._qp = clip_qp(self._planned + last.halving * octaves * (1 if octaves > 0 else _CAUTION))
 
 
 def clip_qp(qp: float) -> float:
