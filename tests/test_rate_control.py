@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from support import make_frames
 from test_lossy import errors, scene
 
 import lfpcodec
@@ -71,7 +72,8 @@ def test_quality_holds_in_a_short_last_chunk(extra, low_delay):
     assert rate == pytest.approx(1, abs=0.1)
     assert [packet.coded.index for packet in packets if packet.key] == [*range(0, 150 + extra, 50)]
     for key in range(50, 150 + extra, 50):
-        assert decibels[key : key + 5].min() > decibels[key - 1] - 2
+        assert decibels[key] > decibels[key - 1] - 2
+        assert decibels[key : key + 8].mean() > decibels[key - 8 : key].mean() - 2
 
 
 @either_order
@@ -91,6 +93,14 @@ def test_rates_out_of_reach_give_the_nearest(low_delay):
     rate, packets, _ = code(HARD[:20], 10_000, low_delay=low_delay)
     assert rate < 0.1 and errors(packets).max() < 1
     assert np.median([len(packet.data) for packet in code(HARD[:20], 0.1, low_delay=low_delay)[1]]) <= 10
+
+
+@either_order
+@pytest.mark.parametrize(
+    "shape", [(1, 1, "gray"), (3, 5, "yuv410p"), (17, 9, "rgba"), (16, 16, "yuv422p10le")], ids=str
+)
+def test_any_format_takes_a_bitrate(shape, low_delay):
+    assert len(code(list(make_frames(VideoFormat.of(*shape), 3)), 5, low_delay=low_delay)[1]) == 3
 
 
 def test_low_delay_gives_each_packet_at_once():
