@@ -46,7 +46,7 @@ def _works(video: VideoFormat, name: str, options: Mapping[str, str], extension:
         return False
     try:
         with explaining(video, codec, extension), open_container(io.BytesIO(), extension, {}) as container:
-            VideoTrack(container, video, codec, track_time_base(video, codec, extension))
+            VideoTrack(container, video, codec, track_time_base(video, codec, extension)).start()
             container.start_encoding()
     except LfpError:
         return False

@@ -82,13 +82,14 @@ class ContainerWriter(VideoWriter):
         try:
             with self._explaining():
                 self._track = VideoTrack(self._container, video, codec, self._time_base)
+                unknown = self._track.start()
                 self._container.start_encoding()
         except OutputError as error:
             if not (options.codec or options.codec_options):
                 raise
             advice = remedy(video, codec.name, options.codec_options, self._output.extension)
             raise OutputError(f"{error}; {advice}") from error
-        if unused := [name for name in self._track.stream.codec_context.options if name in options.codec_options]:
+        if unused := [name for name in unknown if name in options.codec_options]:
             raise SettingsError(f"{codec.name} has no option {unused[0]!r}")
 
     def _explaining(self) -> AbstractContextManager[None]:

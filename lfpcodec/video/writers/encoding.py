@@ -1,5 +1,6 @@
 """A video track in a container, through PyAV."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -81,6 +82,12 @@ class VideoTrack:
             context.sample_aspect_ratio = ratio
             marks.append(("setsar", f"r={ratio}:max={max(ratio.numerator, ratio.denominator)}"))
         self._marker = FilterChain(marks)  # only filters can set these on a picture
+
+    def start(self) -> list[str]:
+        """Opens the encoder, and gives the options that it doesn't know."""
+        with warnings.catch_warnings(action="ignore"):  # PyAV's about the same options
+            self.stream.codec_context.open()
+        return list(self.stream.codec_context.options)
 
     def encode(self, picture: av.VideoFrame) -> None:
         """Takes a picture that is timed in the track's time base."""
