@@ -76,6 +76,11 @@ class StreamReader(VideoReader):
         """How much of the stream the latest loop has read and found intact."""
         return self._reader.bytes_read
 
+    @property
+    def repairs(self) -> list[str]:
+        """A message for each fault that the file's parity has shown. The frames may be right, but the file isn't."""
+        return self._reader.repairs
+
     def __iter__(self) -> Iterator[Frame]:
         """Checks the first packet at once, so that a caller needn't allocate frames for a header alone."""
         if getattr(self._file, "closed", False):
@@ -166,6 +171,8 @@ class DecodeReport:
     """The length of the video written."""
     left_out: tuple[str, ...]
     """What the stream holds and the output has no place for, such as rotation."""
+    repairs: tuple[str, ...] = ()
+    """A message for each fault that the file's parity showed."""
 
 
 def decode(
@@ -196,4 +203,4 @@ def decode(
                 on_frame(frame)
         if not timeline.frames:
             raise StreamError(f"no frame could be salvaged: {reader.damage[0]}")
-    return DecodeReport(writer.video, timeline.frames, timeline.seconds, tuple(writer.left_out))
+    return DecodeReport(writer.video, timeline.frames, timeline.seconds, tuple(writer.left_out), tuple(reader.repairs))

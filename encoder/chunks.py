@@ -43,7 +43,7 @@ def _code(chunk: _Chunk) -> Iterable[CodedFrame]:
 
 
 class ChunkEncoder(Encoder):
-    """An encoder that can take its first chunks from an earlier run, and have workers code the others."""
+    """A file's encoder. It can take its first chunks from an earlier run, and have workers code the others."""
 
     def skip(self, frame: FrameLike) -> Frame:
         """Takes a frame that an earlier run coded. Coding may go on at a multiple of `keyint`."""
@@ -63,6 +63,9 @@ class ChunkEncoder(Encoder):
         if workers and workers.remote:
             return self._spread(frames, workers, threads or workers.threads)
         return chain.from_iterable(map(self.encode_lazily, frames))
+
+    def _choose_parity(self, settings: EncoderSettings) -> int | None:
+        return settings.parity_from
 
     def _spread(self, frames: Iterable[FrameLike], workers: Workers, threads: int | None) -> Iterator[EncodedPacket]:
         settings, sent = self._settings, deque[Iterable[_Allowed]]()

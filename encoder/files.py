@@ -15,7 +15,7 @@ from lfpcodec.encoder.chunks import ChunkEncoder
 from lfpcodec.encoder.recording import Recording
 from lfpcodec.encoder.resume import Interrupted, Journal
 from lfpcodec.encoder.settings import EncoderSettings
-from lfpcodec.encoder.stream import EncodedPacket, Encoder
+from lfpcodec.encoder.stream import EncodedPacket
 from lfpcodec.encoder.writer import EncodeReport, OnPacket, StreamWriter
 from lfpcodec.errors import DamagedInputError, InputError, OutputError, SettingsError, check_kind, switch, whole_number
 from lfpcodec.files import PathOrFile, create_output, is_live, is_temporary, name_of, path_of
@@ -57,7 +57,7 @@ def create_stream(
     _check_arguments(settings, on_packet)
     settings, recording = settings or EncoderSettings(), Recording(switch("live", live))
     with recording.listening(), create_output(destination, switch("overwrite", overwrite), inputs) as file:
-        encoder = Encoder(video, settings, threads=threads, device=device)
+        encoder = ChunkEncoder(video, settings, threads=threads, device=device)
         writer = StreamWriter(file, name_of(destination), encoder, on_packet, recording, settings.notes(video))
         recording.release()
         with writer._keeping():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lfpcodec.bitstream.header import LATEST_VERSION
 from lfpcodec.bitstream.limits import MAX_PIXELS, raising_the_limit
+from lfpcodec.bitstream.parity import CHEAP_FROM
 from lfpcodec.coding.parameters import PRESETS, CodingParameters, Preset
 from lfpcodec.coding.profile import choose_profile
 from lfpcodec.encoder.effort import EFFORTS, Effort
@@ -41,6 +42,8 @@ class EncoderSettings:
     """A folder from `lfpcodec train-tools`. Its models take the place of the shipped ones of the same names."""
     search: Effort | None = None
     """Limits of the lossy searches, in place of the preset's. For experiments: any release may change them."""
+    parity: bool | None = None
+    """Whether a file can repair a lost sector. None means if it is lossless, not low-delay, and large enough."""
 
     def __post_init__(self) -> None:
         self._normalise()
@@ -75,6 +78,8 @@ class EncoderSettings:
         if self.bitrate is not None:
             check_kind("bitrate", self.bitrate, () if isinstance(self.bitrate, bool) else Real, "a number of kbit/s")
             plain["bitrate"] = float(self.bitrate)
+        if self.parity is not None:
+            plain["parity"] = switch("parity", self.parity)
         check_kind("search", self.search, Effort | None, "an Effort")
         for name, value in plain.items():
             object.__setattr__(self, name, value)
@@ -99,6 +104,13 @@ class EncoderSettings:
     def _chooses_lossless(self, video: VideoFormat) -> bool:
         unset = self.qp is None and self.bitrate is None and self.parameters.max_error is None
         return unset and video.geometry.bit_depth > DEEPEST_LOSSY
+
+    @property
+    def parity_from(self) -> int | None:
+        """The size of stream from which a file gets parity. Reading it from a pipe delays frames."""
+        if self.parity is None:
+            return CHEAP_FROM if self.parameters.max_error == 0 and not self.low_delay else None
+        return 0 if self.parity else None
 
     @property
     def quantiser(self) -> int:

@@ -61,7 +61,8 @@ class Encoder:
                 f"the predictor {predictor.name} isn't exact, so its streams may decode on this machine alone; "
                 "add --allow-non-portable to code with it anyway"
             )
-        version = version_for(video, settings.parameters)
+        self.parity_from = self._choose_parity(settings)
+        version = max(version_for(video, settings.parameters), 1 if self.parity_from is None else 2)
         names = choose_profile(version, settings.parameters).models
         models = {name: Model.load(tools[name]) if name in tools else shipped_model(name) for name in names}
         own = predictor.model
@@ -75,6 +76,7 @@ class Encoder:
             len(embedded),
             predictor.portable,
             version,
+            self.parity_from,
         )
         self._toolkit = make_toolkit(header, predictor, models, threads, device)
         self._header, self._settings = header, settings
@@ -115,6 +117,11 @@ class Encoder:
         if self._packer.next_shown <= self._last.index:
             raise SettingsError("flush the encoder before ending the stream")
         return self._packer.end()
+
+    def _choose_parity(self, settings: EncoderSettings) -> int | None:
+        if settings.parity:
+            raise SettingsError("parity covers a whole file, so use create_stream in place of an Encoder")
+        return None
 
     def _accept(self, given: FrameLike) -> Frame:
         self._last = self._checked(given)

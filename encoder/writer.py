@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from lfpcodec.bitstream.parity import ParityWriter
 from lfpcodec.encoder.recording import Recording
 from lfpcodec.encoder.stream import EncodedPacket, Encoder
 from lfpcodec.errors import InputError, SettingsError
@@ -34,6 +35,8 @@ class EncodeReport:
     """What the user should know about how the source was read and coded, as sentences."""
     damage: tuple[str, ...] = ()
     """A message for each fault in the source that salvage met."""
+    parity: int = 0
+    """How many of the bytes are parity."""
 
 
 class StreamWriter:
@@ -52,6 +55,8 @@ class StreamWriter:
         self._on_packet = on_packet and recording.shield(on_packet)
         self._timeline, self._size, self._temporary = Timeline(), 0, is_temporary(file)
         self._taken, self._sound = 0, True
+        self._parity = None if encoder.parity_from is None else ParityWriter(encoder.parity_from)
+        self._covered = 0
         self._put(encoder.header)
 
     @property
@@ -59,7 +64,13 @@ class StreamWriter:
         """What has been written so far."""
         encoder, frames, seconds = self._encoder, self._timeline.frames, self._timeline.seconds
         return EncodeReport(
-            encoder.video, frames, seconds, self._size, embedded=encoder.embedded_size, notes=self._notes
+            encoder.video,
+            frames,
+            seconds,
+            self._size,
+            embedded=encoder.embedded_size,
+            notes=self._notes,
+            parity=self._size - self._covered,
         )
 
     def write(self, frame: FrameLike) -> None:
@@ -83,6 +94,8 @@ class StreamWriter:
         self._check_sound()
         self._put_packets(self._encoder.flush_lazily())
         self._put(self._encoder.end())
+        if self._parity:
+            self._write(self._parity.end())
 
     def _put_packets(self, packets: Iterable[EncodedPacket]) -> None:
         self._sound = False
@@ -94,6 +107,10 @@ class StreamWriter:
         self._sound = True
 
     def _put(self, data: bytes) -> None:
+        self._write(self._parity.add(data) if self._parity else data)
+        self._covered += len(data)
+
+    def _write(self, data: bytes) -> None:
         with writing(self._name):
             self._file.write(data)
             self._file.flush()

@@ -51,11 +51,14 @@ class LfpPlugin(PluginV3):
             if not -frames <= start < frames:
                 raise IndexError(f"there is no frame {start}: the stream has frames 0 to {frames - 1}")
             start %= frames
-        return next(self.iter(start=start, frames=1, **options))
+        (image,) = self.iter(start=start, frames=1, **options)
+        return image
 
     def iter(self, **options: Any) -> Iterator[NDArray[Any]]:
         with lfpcodec.StreamReader(self._rewound(), **options) as reader:
             yield from (frame.to_ndarray() for frame in reader)
+            for message in reader.repairs:
+                warnings.warn(message, stacklevel=2)
 
     def write(
         self,

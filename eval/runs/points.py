@@ -46,7 +46,7 @@ def measure_stream(clip: Clip, settings: EncoderSettings, threads: int, device: 
         ) as writer:
             for frame in clip.read():
                 writer.write(frame)
-        figures = {"bytes": file.tell(), "encode_seconds": time.perf_counter() - started}
+        figures = {"bytes": file.tell() - writer.report.parity, "encode_seconds": time.perf_counter() - started}
         file.seek(0)
         models = model_files(settings.predictor)
         with StreamReader(file, models=models, threads=threads, device=device, max_pixels=MAX_SIDE**2) as reader:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import IntFlag
 from typing import IO
 
+from lfpcodec.bitstream.parity import GROUP_BYTES
 from lfpcodec.bitstream.video_fields import read_video, write_video
 from lfpcodec.coding.parameters import PRESETS, CodingParameters
 from lfpcodec.coding.profile import Profile, choose_profile
@@ -31,6 +32,7 @@ class _Flag(IntFlag):
     PREDICTOR_MODEL = 16
     EMBEDDED = 32
     NOT_PORTABLE = 64
+    PARITY = 128  # from format 2 on
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Header:
     """The size of the predictor's model if it follows the header, and otherwise 0."""
     portable: bool = True
     version: int = 1
+    parity_from: int | None = None
+    """The file has parity if the stream has at least this many bytes."""
 
     @property
     def profile(self) -> Profile:
@@ -61,9 +65,11 @@ class Header:
             | _Flag.PREDICTOR_MODEL * (self.predictor_model is not None)
             | _Flag.EMBEDDED * bool(self.embedded_size)
             | _Flag.NOT_PORTABLE * (not self.portable)
+            | _Flag.PARITY * (self.parity_from is not None)
         )
         body = [
             varint(flags) if max_error is None else varint(flags, max_error),
+            b"" if self.parity_from is None else varint(self.parity_from),
             text(self.predictor, "the predictor's name"),
             bytes.fromhex(self.predictor_model or ""),
             varint(self.embedded_size) if self.embedded_size else b"",
@@ -121,9 +127,10 @@ def read_embedded(file: IO[bytes], name: str, header: Header) -> bytes | None:
 
 def _parse(version: int, fields: FieldReader) -> Header:
     flags = fields.varint()
-    if flags > sum(_Flag) | 3 or flags & 3 >= len(PRESETS):
+    if flags > (sum(_Flag) | 3 if version > 1 else _Flag.PARITY - 1) or flags & 3 >= len(PRESETS):
         raise StreamError("it has unknown flags")
     max_error = fields.varint(255, "the largest error") if flags & _Flag.MAX_ERROR else None
+    parity_from = fields.varint(GROUP_BYTES, "the size that has parity") if flags & _Flag.PARITY else None
     predictor = fields.text("the predictor's name")
     predictor_model = fields.take(HASH_DIGITS // 2).hex() if flags & _Flag.PREDICTOR_MODEL else None
     embedded_size = fields.varint(MAX_EMBEDDED_BYTES, "the model's size") if flags & _Flag.EMBEDDED else 0
@@ -133,4 +140,6 @@ def _parse(version: int, fields: FieldReader) -> Header:
         raise StreamError("it has unknown fields")
     parameters = CodingParameters(PRESETS[flags & 3], max_error, bool(flags & _Flag.PREDICTOR_ONLY))
     portable = not flags & _Flag.NOT_PORTABLE
-    return Header(video, parameters, predictor, predictor_model, shared_models, embedded_size, portable, version)
+    return Header(
+        video, parameters, predictor, predictor_model, shared_models, embedded_size, portable, version, parity_from
+    )

@@ -31,6 +31,11 @@ class StreamInfo:
     embedded_model: bytes | None = field(default=None, repr=False)
 
     @property
+    def parity(self) -> bool:
+        """Whether the file was written with parity."""
+        return self.header.parity_from is not None and self.size >= self.header.parity_from
+
+    @property
     def predictor_parameters(self) -> int | None:
         """The size of the predictor's model, if that is embedded or ships. Loading it as a `Model` would be slow."""
         digest, name = self.header.predictor_model, self.header.predictor

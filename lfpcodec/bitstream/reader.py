@@ -5,15 +5,27 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO
+from typing import IO, cast
 
-from lfpcodec.bitstream.header import read_embedded, read_header
+from lfpcodec.bitstream.header import Header, read_embedded, read_header
 from lfpcodec.bitstream.index import Index, find_index
 from lfpcodec.bitstream.packets import SYNC, Packet, Unpacker, damage_error
-from lfpcodec.errors import StreamError
-from lfpcodec.files import read_up_to
+from lfpcodec.bitstream.repair import RepairingFile
+from lfpcodec.errors import InputError, StreamError
+from lfpcodec.files import name_of, read_up_to
 
 _SCAN_BYTES = 1 << 16
+
+
+class _Tapped:
+    """Keeps what is read from a file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.name, self._file, self.taken = name_of(file), file, bytearray()
+
+    def read(self, size: int) -> bytes:
+        self.taken += (data := self._file.read(size))
+        return data
 
 
 class PacketReader:
@@ -22,30 +34,55 @@ class PacketReader:
     def __init__(self, file: IO[bytes], name: str, salvage: bool = False) -> None:
         self._file, self.name = file, name
         self.header_damage: StreamError | None = None
-        origin = file.tell() if file.seekable() else 0
+        self._parity: RepairingFile | None = None
+        self._origin = file.tell() if file.seekable() else 0
         try:
-            self.header, data = read_header(file, name)
+            self.header, data = self._read_header()
         except StreamError as error:
             index = self._find_index() if salvage else None
             if not (index and index.header_copy):
                 raise
             self.header_damage = error
             self.header, data = read_header(io.BytesIO(index.header_copy), name)
-            file.seek(origin + len(data))
-        self.embedded_model = read_embedded(file, name, self.header)
+            self._file.seek(self._origin + len(data))
+        self.embedded_model = read_embedded(self._file, name, self.header)
         header_size = len(data) + (len(self.embedded_model) + 4 if self.embedded_model else 0)
         self.index: Index | None = None
         """Known from the start if the file is seekable and its end is intact, and otherwise after the last packet."""
         if file.seekable():
             self.index = self._find_index()
-        self._first_packet = self._start = self._position = origin + header_size
+        self._first_packet = self._start = self._position = self._origin + header_size
         self._unpacker, self._last_key = Unpacker(self.header), -1
         self._other_bytes = header_size
 
     @property
     def bytes_read(self) -> int:
-        """The size of the records that have been read and found intact."""
-        return self._other_bytes + self._unpacker.size
+        """The size of the records that have been read and found intact, and of the parity beside them."""
+        return self._other_bytes + self._unpacker.size + (self._parity.parity_bytes if self._parity else 0)
+
+    @property
+    def repairs(self) -> list[str]:
+        """A message for each fault that the parity has shown so far."""
+        return [message for _, message in sorted(self._parity.faults.items())] if self._parity else []
+
+    def _read_header(self) -> tuple[Header, bytes]:
+        """Goes on through the file's parity if the header announces it, or if the header is bad and there is some."""
+        tapped, origin = _Tapped(self._file), self._origin if self._file.seekable() else None
+        try:
+            header, data = read_header(cast(IO[bytes], tapped), self.name)
+        except (StreamError, InputError) as error:
+            try:
+                parity = RepairingFile(self._file, origin, bytes(tapped.taken), 0)
+                if not parity.has_parity():
+                    raise
+            except InputError:
+                raise error from None
+        else:
+            if header.parity_from is None:
+                return header, data
+            parity = RepairingFile(self._file, origin, data, header.parity_from)
+        self._parity, self._file, self._origin = parity, cast(IO[bytes], parity), 0
+        return read_header(self._file, self.name)
 
     def _find_index(self) -> Index | None:
         position = self._file.tell()
@@ -86,6 +123,8 @@ class PacketReader:
         """The first packet and the last segment's, unchecked and without payloads. It needs the index."""
         assert self.index
         key, distance = self.index.key_frames[-1]
+        if self._parity:
+            self._parity.checking = False
         for position, most in ((0, 1), (distance, self.index.frames - key + 1)):
             self._file.seek(self._first_packet + position)
             unpacker = Unpacker(self.header, joining=True, skimming=True)

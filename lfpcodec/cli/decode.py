@@ -53,6 +53,10 @@ def decode(
         progress("Decoding", reader.frame_count) as advance,
     ):
         report = lfpcodec.decode(reader, output, how, overwrite=force, on_frame=lambda _: advance())
+    for message in report.repairs:
+        say(message)
+    if report.repairs and not reader.damage:
+        say("Every frame is right, but replace the damaged file: restore a copy, or encode these frames again.")
     if report.left_out:
         say(f"The output has no place for: {', '.join(report.left_out)}. Try .mkv or .mp4.")
     seconds = None if start or frames or reader.damage else report.seconds  # an excerpt reads more than it shows

@@ -36,6 +36,13 @@ def encode(
         str | None, Option(metavar="DIR", help="Use the models that train-tools wrote there. It needs --no-embed.")
     ] = None,
     embed: Annotated[bool, Option(help="Put a model that doesn't ship with lfpcodec into the stream.")] = True,
+    parity: Annotated[
+        bool | None,
+        Option(
+            "--parity/--no-parity",
+            help="Add bytes that repair any lost 4 KB sector. By default, in lossless files where it costs under 1%.",
+        ),
+    ] = None,
     allow_non_portable: options.AllowNonPortable = False,
     recon: Annotated[str | None, Option(metavar="FILE", help="Also write the frames that a decoder will give.")] = None,
     frames: options.Frames = None,
@@ -65,6 +72,7 @@ def encode(
         predictor_only=predictor_only,
         tools=tools,
         embed=embed,
+        parity=parity,
         allow_non_portable=allow_non_portable,
     )
     output, shown = options.output_named(destination), None if recon is None else options.output_named(recon)
@@ -116,6 +124,8 @@ def encode(
         say(f"The stream holds video only. Left out: {', '.join(report.left_out)}.")
     if report.embedded:
         say(f"The predictor's model takes {report.embedded:,} of the stream's bytes. --no-embed leaves it out.")
+    if report.parity:
+        say(f"Parity, which repairs any lost 4 KB sector, takes {report.parity:,} of the bytes.")
     new = report.frames - report.resumed
     if report.resumed:
         say(f"Resumed at frame {report.resumed}. PSNR and speed are of the {count(new, 'frame')} from there on.")

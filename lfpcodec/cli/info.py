@@ -68,6 +68,7 @@ def _facts(stream: "StreamInfo") -> dict[str, object]:
         "embedded_bytes": header.embedded_size,
         "shared_models": list(header.shared_models),
         "portable": header.portable,
+        "parity": stream.parity,
         "bytes": stream.size,
         "kbit_per_second": round(stream.size * 8 / 1000 / stream.seconds, 2),
         "bits_per_pixel": round(stream.size * 8 / (stream.frames * geometry.width * geometry.height), 5),
