@@ -53,12 +53,11 @@ def create_stream(
 
     If the block fails, the stream is finished with the frames that it has, unless there are none or `live` is false.
     """
-    check_kind("video", video, VideoFormat, "a VideoFormat")
     _check_arguments(settings, on_packet)
-    settings, recording = settings or EncoderSettings(), Recording(switch("live", live))
+    recording = Recording(switch("live", live))
     with recording.listening(), create_output(destination, switch("overwrite", overwrite), inputs) as file:
         encoder = ChunkEncoder(video, settings, threads=threads, device=device)
-        writer = StreamWriter(file, name_of(destination), encoder, on_packet, recording, settings.notes(video))
+        writer = StreamWriter(file, name_of(destination), encoder, on_packet, recording)
         recording.release()
         with writer._keeping():
             try:
@@ -117,12 +116,11 @@ def encode(
         if recon is not None:
             if _place(recon) == _place(destination):
                 raise OutputError("the stream and --recon need different names")
-            output = create_video(recon, reader.video, overwrite=overwrite or bool(recorded), inputs=inputs)
-            shown = stack.enter_context(output)
+            shown = stack.enter_context(create_video(recon, reader.video, overwrite=overwrite, inputs=inputs))
         file = stack.enter_context(create_output(destination, overwrite or bool(recorded), inputs))
         if path and path.suffix[1:].lower() in EXTENSIONS:
             raise OutputError(f"a stream is no {path.suffix} file, so choose a name such as {path.stem}.lfp")
-        encoder = ChunkEncoder(reader.video, settings, threads=threads, device=device)
+        encoder = ChunkEncoder(reader.video, given, threads=threads, device=device)
         journal = Journal(path, Path(file.name), encoder.header, settings) if path and is_temporary(file) else None
 
         def tell(packet: EncodedPacket) -> None:
@@ -134,7 +132,7 @@ def encode(
             if on_packet:
                 on_packet(packet)
 
-        writer = StreamWriter(file, name_of(destination), encoder, tell, recording, given.notes(reader.video))
+        writer = StreamWriter(file, name_of(destination), encoder, tell, recording)
         rest = recording.take(islice(_checked(reader, encoder), frames))
         try:
             resumed = _resume(journal, writer, encoder, rest, frames) if resume else 0
@@ -186,7 +184,7 @@ def _settings_for(reader: VideoReader, given: EncoderSettings) -> EncoderSetting
 def _checked(reader: VideoReader, encoder: ChunkEncoder) -> Iterator[Frame]:
     """A frame that the encoder would refuse fails here, as a fault of the input."""
     with advising_salvage():
-        yield from map(encoder._checked, reader)
+        yield from map(encoder.check, reader)
 
 
 def _resume(

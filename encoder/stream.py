@@ -1,6 +1,6 @@
 """Frames to packets: the picture coder's output in its container."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from lfpcodec.bitstream.header import HASH_DIGITS, Header, version_for, with_checksum
@@ -10,9 +10,10 @@ from lfpcodec.decoder.models import make_toolkit
 from lfpcodec.encoder.budget import Budget
 from lfpcodec.encoder.coded_frame import CodedFrame
 from lfpcodec.encoder.planning.rate_control import Allowance
+from lfpcodec.encoder.recording import Recording
 from lfpcodec.encoder.sequence import SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
-from lfpcodec.errors import InputError, SettingsError
+from lfpcodec.errors import InputError, SettingsError, check_kind
 from lfpcodec.inference.device import Device
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import find_shipped, shipped_model
@@ -51,9 +52,14 @@ class Encoder:
         threads: int | None = None,
         device: Device = "cpu",
     ) -> None:
+        check_kind("video", video, VideoFormat, "a VideoFormat")
+        check_kind("settings", settings, EncoderSettings | None, "an EncoderSettings")
         if video.problem:
             raise InputError(video.problem)
-        settings = (settings or EncoderSettings()).for_video(video)
+        settings = settings or EncoderSettings()
+        self.notes = settings.notes(video)
+        """What the user should know about how the video is coded, as sentences."""
+        settings = settings.for_video(video)
         tools = settings.find_tools()
         predictor = load_predictor(tools.get(settings.predictor, settings.predictor))
         if not predictor.portable and not settings.allow_non_portable:
@@ -90,15 +96,19 @@ class Encoder:
         self._packer = Packer(header)
         self._waiting: dict[int, Frame] = {}
         self._last: Frame | None = None
-        self._flushed = False
+        self._flushed = self._abandoned = False
+        self._ready: list[EncodedPacket] = []
 
     def encode(self, frame: FrameLike) -> list[EncodedPacket]:
-        """Takes the next frame, which it copies, and returns the packets that are ready."""
-        return list(self.encode_lazily(frame))
+        """Takes the next frame, which it copies, and returns the packets that are ready.
+
+        Ctrl-C takes effect once the frame is coded, and then the next call returns its packets.
+        """
+        return self._whole(lambda: self.encode_lazily(frame))
 
     def flush(self) -> list[EncodedPacket]:
         """Returns the remaining packets. No frame may follow."""
-        return list(self.flush_lazily())
+        return self._whole(self.flush_lazily)
 
     def encode_lazily(self, frame: FrameLike) -> Iterator[EncodedPacket]:
         """Like `encode`, but codes each packet as it is asked for. Take them all before the next call."""
@@ -114,9 +124,21 @@ class Encoder:
         """The index that ends the stream."""
         if self._last is None:
             raise InputError("the video has no frames")
-        if self._packer.next_shown <= self._last.index:
+        if self._ready or self._packer.next_shown <= self._last.index:
             raise SettingsError("flush the encoder before ending the stream")
         return self._packer.end()
+
+    def _whole(self, begin: Callable[[], Iterator[EncodedPacket]]) -> list[EncodedPacket]:
+        if self._abandoned:
+            raise SettingsError("the encoder was stopped in the middle of a frame, and can't go on")
+        recording = Recording(live=True)
+        with recording.listening():
+            packets, self._abandoned = begin(), True
+            self._ready += packets
+            self._abandoned = False
+        recording.release()
+        ready, self._ready = self._ready, []
+        return ready
 
     def _choose_parity(self, settings: EncoderSettings) -> int | None:
         if settings.parity:
@@ -124,11 +146,11 @@ class Encoder:
         return None
 
     def _accept(self, given: FrameLike) -> Frame:
-        self._last = self._checked(given)
+        self._last = self.check(given)
         return self._last
 
-    def _checked(self, given: FrameLike) -> Frame:
-        """Checks a frame, and gives it the index and times that the decoder will."""
+    def check(self, given: FrameLike) -> Frame:
+        """Checks the next frame without taking it, and gives it the index and times that the decoder will."""
         video, last = self.video, self._last
         index = last.index + 1 if last else 0
         try:

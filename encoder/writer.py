@@ -49,9 +49,8 @@ class StreamWriter:
         encoder: Encoder,
         on_packet: OnPacket | None,
         recording: Recording,
-        notes: tuple[str, ...],
     ) -> None:
-        self._file, self._name, self._encoder, self._recording, self._notes = file, name, encoder, recording, notes
+        self._file, self._name, self._encoder, self._recording = file, name, encoder, recording
         self._on_packet = on_packet and recording.shield(on_packet)
         self._timeline, self._size, self._temporary = Timeline(), 0, is_temporary(file)
         self._taken, self._sound = 0, True
@@ -69,7 +68,7 @@ class StreamWriter:
             seconds,
             self._size,
             embedded=encoder.embedded_size,
-            notes=self._notes,
+            notes=encoder.notes,
             parity=self._size - self._covered,
         )
 

@@ -110,6 +110,15 @@ def test_a_program_may_catch_ctrl_c_and_go_on(here, monkeypatch):
     assert (here / "s.lfp").read_bytes() == whole(FRAMES)
 
 
+def test_an_interrupted_encoder_loses_no_packet(monkeypatch):
+    expected, encoder = whole(FRAMES[:4]), lfpcodec.Encoder(VIDEO, QUICK)
+    signal_while_coding(monkeypatch, signal.SIGINT, at=4)
+    packets = [packet for frame in FRAMES[:3] for packet in encoder.encode(frame)]
+    with pytest.raises(KeyboardInterrupt):
+        encoder.encode(FRAMES[3])
+    assert encoder.header + b"".join(packet.data for packet in packets + encoder.flush()) + encoder.end() == expected
+
+
 def test_a_second_ctrl_c_stops_at_once_and_deletes_nothing(here, monkeypatch):
     (here / "s.lfp").write_bytes(b"precious")
     signal_while_coding(monkeypatch, signal.SIGINT, signal.SIGINT, at=3)

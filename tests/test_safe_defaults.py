@@ -41,7 +41,7 @@ def stream():
 def test_deep_samples_are_kept_unless_a_quality_is_given(pix_fmt, given, max_error):
     video, settings = VideoFormat.of(16, 16, pix_fmt), EncoderSettings(**QUICK, **given)
     assert lfpcodec.Decoder(lfpcodec.Encoder(video, settings).header).header.parameters.max_error == max_error
-    assert bool(settings.notes(video)) == (max_error == 0)
+    assert bool(lfpcodec.Encoder(video, settings).notes) == (max_error == 0)
 
 
 def test_every_way_of_coding_deep_samples_says_so(cli, here):
@@ -148,3 +148,16 @@ def test_no_output_is_begun_for_a_header_alone(stream, monkeypatch):
     header = lfpcodec.Encoder(stream[1][0].video, EncoderSettings(**QUICK)).header
     with pytest.raises(StreamError, match="frame 0"):
         lfpcodec.decode(io.BytesIO(header + bytes(20)), "out.mkv")
+
+
+def test_salvage_keeps_the_whole_frames_of_a_damaged_source(cli, refused, here):
+    (here / "in.y4m").write_bytes(y4m_bytes()[:-9])
+    (here / "in.yuv").write_bytes(bytes(2 * 576 + 9))
+    for source in (["in.y4m"], ["in.yuv", "--size", "24x16"]):
+        assert refused("encode", *source, "s.lfp").count("--salvage") == 1
+        said = cli("encode", *source, "s.lfp", "--salvage", "--force", status=3).stderr
+        assert "truncated" in said and "only its 2 whole frames" in said and lfpcodec.verify("s.lfp").frames == 2
+    with pytest.raises(lfpcodec.DamagedInputError, match="salvage=True"):
+        lfpcodec.encode("in.y4m", io.BytesIO())
+    report = lfpcodec.encode("in.y4m", io.BytesIO(), salvage=True)
+    assert report.frames == 2 and "truncated" in report.damage[0]
