@@ -81,6 +81,11 @@ class StreamReader(VideoReader):
         """A message for each fault that the file's parity has shown. The frames may be right, but the file isn't."""
         return self._reader.repairs
 
+    @property
+    def whole(self) -> bool:
+        """Whether a loop that ends without an error has given every frame."""
+        return not self._start and self._stop is None and not self.salvage
+
     def __iter__(self) -> Iterator[Frame]:
         """Checks the first packet at once, so that a caller needn't allocate frames for a header alone."""
         if getattr(self._file, "closed", False):
@@ -194,7 +199,9 @@ def decode(
         else:
             reader = stack.enter_context(StreamReader(source, max_pixels=max_pixels))
         frames = iter(reader)
-        output = create_video(destination, reader.video, options, overwrite=overwrite, inputs=reader.files)
+        output = create_video(
+            destination, reader.video, options, overwrite=overwrite, inputs=reader.files, whole=reader.whole
+        )
         writer, timeline = stack.enter_context(output), Timeline()
         for frame in frames:
             writer.write(frame)

@@ -18,6 +18,7 @@ import lfpcodec
 from lfpcodec.bitstream.index import MAX_FRAMES
 from lfpcodec.errors import whole_number
 from lfpcodec.video.format import parse_rate
+from lfpcodec.video.orientation import image_shape
 from lfpcodec.video.readers.inputs import STREAM_MAGIC
 
 NAME, EXTENSION = "lfpcodec", ".lfp"
@@ -94,9 +95,8 @@ class LfpPlugin(PluginV3):
 
     def properties(self, index: Selection = ...) -> ImageProperties:
         stream = self._info()
-        geometry = stream.header.video.geometry
-        shape = (geometry.height, geometry.width, len(geometry.shapes))[: 3 if len(geometry.shapes) > 1 else 2]
-        dtype = np.dtype(np.uint8 if geometry.bit_depth == 8 else np.uint16)
+        shape = image_shape(stream.header.video)
+        dtype = np.dtype(np.uint8 if stream.header.video.geometry.bit_depth == 8 else np.uint16)
         if index is not ... and index is not None:
             return ImageProperties(shape, dtype)
         return ImageProperties((stream.frames, *shape), dtype, n_images=stream.frames, is_batch=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 import pytest
-from support import Pipe, assert_same, images, make_frames, make_stream, read_stream, shown, y4m_bytes
+from support import Pipe, assert_same, images, make_frames, make_stream, pyav_frames, read_stream, shown, y4m_bytes
 
 import lfpcodec
 import lfpcodec.imageio_plugin
@@ -161,3 +161,21 @@ def test_salvage_keeps_the_whole_frames_of_a_damaged_source(cli, refused, here):
         lfpcodec.encode("in.y4m", io.BytesIO())
     report = lfpcodec.encode("in.y4m", io.BytesIO(), salvage=True)
     assert report.frames == 2 and "truncated" in report.damage[0]
+
+
+def test_a_rotated_stream_is_described_advised_and_played(cli, here):
+    video = replace(VideoFormat.of(24, 16, fps=25), display_matrix=(0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30))
+    lfpcodec.encode(make_frames(video), "s.lfp", EncoderSettings(**QUICK))
+    assert iio.improps("s.lfp").shape == iio.imread("s.lfp").shape == (3, 24, 16, 3)
+    advised = re.search(r"no place for: rotation\. Try (.*)\.\n", cli("decode", "s.lfp", "out.y4m").stderr)[1]
+    for name in advised.split(" or "):
+        assert "no place" not in cli("decode", "s.lfp", f"out{name}").stderr
+    cli("decode", "s.lfp", "phone.mp4", "--playable")
+    assert [frame.format.name for frame in pyav_frames("phone.mp4")] == ["yuv420p"] * 3
+
+
+def test_only_a_whole_stream_keeps_its_length_tag_in_a_pipe(cli, here):
+    (here / "in.y4m").write_bytes(source := y4m_bytes("W24 H16 F25:1 XLENGTH=3"))
+    cli("encode", "in.y4m", "s.lfp", "--lossless")
+    assert cli("decode", "s.lfp", "-").stdout_bytes == source
+    assert b"XLENGTH=3" not in cli("decode", "s.lfp", "-", "--start", 1).stdout_bytes

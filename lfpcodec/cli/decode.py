@@ -25,6 +25,7 @@ def decode(
     pix_fmt: Annotated[str | None, Option(metavar="NAME", help="Convert to this pixel format.")] = None,
     codec: Annotated[str | None, Option(metavar="NAME", help="An FFmpeg encoder, instead of a lossless one.")] = None,
     codec_option: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="An option for --codec.")] = None,
+    playable: Annotated[bool, Option("--playable", help="Write lossy H.264 that phones and browsers open.")] = False,
     max_pixels: options.MaxPixels = MAX_PIXELS,
     threads: options.Threads = None,
     device: options.DeviceChoice = "cpu",
@@ -35,7 +36,7 @@ def decode(
     """Decode a stream to a video, losslessly unless told otherwise."""
     started = time.perf_counter()
     output = options.output_named(destination)
-    how = lfpcodec.OutputOptions(format, pix_fmt, codec, dict(_key_and_value(text) for text in codec_option or ()))
+    how = lfpcodec.OutputOptions(format, pix_fmt, codec, dict(map(_key_and_value, codec_option or ())), playable)
     with (
         stopping_cleanly(),
         lfpcodec.open_workers(jobs, cluster, say) as workers,
@@ -58,7 +59,11 @@ def decode(
     if report.repairs and not reader.damage:
         say("Every frame is right, but replace the damaged file: restore a copy, or encode these frames again.")
     if report.left_out:
-        say(f"The output has no place for: {', '.join(report.left_out)}. Try .mkv or .mp4.")
+        from lfpcodec.video.writers.outputs import outputs_keeping
+
+        able = [] if codec or playable or pix_fmt else outputs_keeping(reader.video, report.left_out)
+        advice = f" Try {' or '.join(able)}." if able else ""
+        say(f"The output has no place for: {', '.join(report.left_out)}.{advice}")
     seconds = None if start or frames or reader.damage else report.seconds  # an excerpt reads more than it shows
     say(summary(report.frames, reader.bytes_read, seconds, report.frames / (time.perf_counter() - started)))
     if reader.damage:
