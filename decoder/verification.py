@@ -7,8 +7,9 @@ from itertools import zip_longest
 
 import numpy as np
 
+from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.decoder.files import StreamReader
-from lfpcodec.errors import LfpError
+from lfpcodec.errors import LfpError, StreamError
 from lfpcodec.files import PathOrFile, name_of, path_of
 from lfpcodec.video.format import VideoFormat, differences
 from lfpcodec.video.frame import Frame
@@ -40,6 +41,7 @@ def verify(
     source: PathOrFile | VideoReader | None = None,
     *,
     on_frame: Callable[[Frame], object] | None = None,
+    max_pixels: int = MAX_PIXELS,
 ) -> Verification:
     """Decodes without writing. Raises `StreamError` on damage, and `MismatchError` if the source's samples differ.
 
@@ -47,7 +49,11 @@ def verify(
     A damaged source is compared by its whole frames, and the rest of it counts as missing.
     """
     with ExitStack() as stack:
-        reader = stream if isinstance(stream, StreamReader) else stack.enter_context(StreamReader(stream))
+        reader = (
+            stream
+            if isinstance(stream, StreamReader)
+            else stack.enter_context(StreamReader(stream, max_pixels=max_pixels))
+        )
         frames = _reporting(reader, on_frame)
         if source is None:
             return Verification(sum(1 for _ in frames), None, ())
@@ -62,6 +68,8 @@ def _reporting(reader: StreamReader, on_frame: Callable[[Frame], object] | None)
         yield frame
         if on_frame:
             on_frame(frame)
+    if reader.repairs:
+        raise StreamError(f"{reader.repairs[0]}; decode gives every frame, but replace the file")
 
 
 def _open_source(source: PathOrFile, video: VideoFormat) -> VideoReader:

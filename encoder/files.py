@@ -29,6 +29,7 @@ from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.readers.memory import MemoryReader
 from lfpcodec.video.writers.outputs import EXTENSIONS, create_video
+from lfpcodec.video.writers.y4m import without_length
 
 
 def _check_arguments(settings: object, on_packet: object) -> None:
@@ -120,7 +121,9 @@ def encode(
         file = stack.enter_context(create_output(destination, overwrite or bool(recorded), inputs))
         if path and path.suffix[1:].lower() in EXTENSIONS:
             raise OutputError(f"a stream is no {path.suffix} file, so choose a name such as {path.stem}.lfp")
-        encoder = ChunkEncoder(reader.video, given, threads=threads, device=device)
+        is_excerpt = frames is not None and not (reader.frame_count and reader.frame_count <= frames)
+        video = without_length(reader.video) if is_excerpt else reader.video
+        encoder = ChunkEncoder(video, given, threads=threads, device=device)
         journal = Journal(path, Path(file.name), encoder.header, settings) if path and is_temporary(file) else None
 
         def tell(packet: EncodedPacket) -> None:

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import lfpcodec
+from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.errors import InputError, LfpError, SettingsError
 from lfpcodec.eval.names import distinct_names
 from lfpcodec.files import PathOrFile, open_input, os_errors_as, path_of
@@ -45,12 +46,12 @@ class InputOptions:
             return open_video(source, size=self.size, pix_fmt=self.pix_fmt, fps=self.fps)
         return open_video(source)
 
-    def open_any(self, source: PathOrFile, models: Iterable[Path] = ()) -> VideoReader:
+    def open_any(self, source: PathOrFile, models: Iterable[Path] = (), max_pixels: int = MAX_PIXELS) -> VideoReader:
         """Like `open`, but decodes a file that is one of lfpcodec's own streams."""
         if (path := path_of(source)) and path.is_file():
             with open_input(path) as file:
                 if file.read(len(STREAM_MAGIC)) == STREAM_MAGIC:
-                    return lfpcodec.StreamReader(path, models=models)
+                    return lfpcodec.StreamReader(path, models=models, max_pixels=max_pixels)
         return self.open(source)
 
 

@@ -15,6 +15,7 @@ from support import (
     pyav_frames,
     read_video,
     write_with_pyav,
+    y4m_bytes,
 )
 
 from lfpcodec import LfpError, OutputError, OutputOptions, VideoFormat, create_video, open_video
@@ -159,3 +160,18 @@ def test_wrong_options_are_named(options, message, here):
 def test_advice_names_no_option_to_a_caller_that_has_none(here):
     with pytest.raises(OutputError, match=r"\.yuv$"), create_video("out.y4m", VideoFormat.of(32, 16, "rgb24")):
         pass
+
+
+def test_a_y4m_length_survives_a_round_trip_and_no_excerpt(cli):
+    Path("in.y4m").write_bytes(data := y4m_bytes("W24 H16 F25:1 XLENGTH=300"))
+    cli("encode", "in.y4m", "s.lfp", "--lossless", "--preset=fast")
+    assert cli("decode", "s.lfp", "-").stdout_bytes == data
+    cli("encode", "in.y4m", "part.lfp", "--lossless", "--preset=fast", "--frames=2")
+    for words in (["part.lfp", "-"], ["s.lfp", "-", "--start=1"]):
+        assert cli("decode", *words).stdout_bytes.startswith(b"YUV4MPEG2 W24 H16 F25:1\n")
+
+
+def test_the_command_writes_a_playable_file(cli):
+    Path("s.lfp").write_bytes(make_stream(2, "rgb24", (33, 17), predictor="previous", preset="fast")[0])
+    cli("decode", "s.lfp", "out.mp4", "--playable")
+    assert [(frame.width, frame.format.name) for frame in pyav_frames("out.mp4")] == [(34, "yuv420p")] * 2

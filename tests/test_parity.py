@@ -158,6 +158,14 @@ def test_the_commands_repair_and_salvage(stream, cli, refused, here):
     assert "more damage than its parity" in cli("decode", "s.lfp", "part.y4m", "--salvage", status=3).stderr
 
 
+def test_verify_does_not_call_a_repaired_file_sound(stream):
+    damaged = bytearray(stream)
+    damaged[len(damaged) // 2] ^= 1
+    assert lfpcodec.verify(io.BytesIO(stream)).frames == 9
+    with pytest.raises(StreamError, match="replace the file"):
+        lfpcodec.verify(io.BytesIO(damaged))
+
+
 def test_large_lossless_files_get_it_by_default(monkeypatch):
     monkeypatch.setattr("lfpcodec.encoder.settings.CHEAP_FROM", 9000)
     has_it = [

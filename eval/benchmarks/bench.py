@@ -26,6 +26,7 @@ from lfpcodec.parallel import Notify, thread_count
 from lfpcodec.predictors.registry import load_predictor, model_files, predictor_names
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
+from lfpcodec.video.geometry import MAX_SIDE
 from lfpcodec.video.pixel_formats import describe
 from lfpcodec.video.writers.outputs import create_video
 
@@ -133,7 +134,10 @@ def _timed(clip: Clip, work: Callable[[], object]) -> Timing:
 
 def _time_encoding(clip: Clip, settings: EncoderSettings, streams: Sequence[Path], threads: int) -> Timing:
     def encode(stream: Path, video: VideoFormat, frames: Iterable[Frame]) -> None:
-        with stream.open("wb") as file, create_stream(file, video, settings, threads=threads) as writer:
+        with (
+            stream.open("wb") as file,
+            create_stream(file, video, replace(settings, parity=False), threads=threads) as writer,
+        ):
             for frame in frames:
                 writer.write(frame)
 
@@ -152,7 +156,7 @@ def _cropped(frames: Iterable[Frame], video: VideoFormat) -> Iterator[Frame]:
 
 def _time_decoding(clip: Clip, models: Sequence[str], streams: Sequence[Path], threads: int) -> Timing:
     def decode(stream: Path) -> None:
-        with StreamReader(stream, models=models, threads=threads) as reader:
+        with StreamReader(stream, models=models, threads=threads, max_pixels=MAX_SIDE**2) as reader:
             deque(reader, maxlen=0)
 
     decode(streams[0])
@@ -161,7 +165,7 @@ def _time_decoding(clip: Clip, models: Sequence[str], streams: Sequence[Path], t
 
 def _time_anchor(name: str, clip: Clip, settings: EncoderSettings, threads: int) -> Coding:
     anchor = ANCHORS[name]
-    setting = anchor.settings[(len(anchor.settings) - 1) // 2] if anchor.settings else settings.qp
+    setting = anchor.settings[(len(anchor.settings) - 1) // 2] if anchor.settings else settings.quantiser
     started = time.perf_counter()
     stream = encode_anchor(anchor, clip, setting, settings.keyint, threads)
     encoding = Timing(clip.frames / (time.perf_counter() - started), peak_memory().get("peak_memory"))

@@ -45,7 +45,7 @@ def run_study(
     """Writes a report into `out`. Finished coders and epochs are kept there, so running it again repeats nothing."""
     settings, resources = settings or StudySettings(), resources or Resources()
     if not find_spec("torch"):
-        raise SettingsError("a study needs torch, so install lfpcodec with its train and report extras")
+        raise SettingsError("a study needs torch, so install lfpcodec with its train extra")
     folder = ReportFolder(out, INDEX, ["study.csv"])
     training, test = load_images(data).split(settings.images, settings.test_images)
     if training.labels is None or test.labels is None:

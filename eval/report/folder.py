@@ -3,11 +3,10 @@
 import base64
 import json
 from collections.abc import Collection, Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from lfpcodec.errors import OutputError, SettingsError
+from lfpcodec.errors import OutputError
 from lfpcodec.eval.report.document import Document
 from lfpcodec.eval.report.text import as_markdown
 from lfpcodec.files import check_replaceable, create_output, writing
@@ -17,8 +16,6 @@ class ReportFolder:
     """It gets report.html, report.md, figures/, the JSON `index`, and the `others`. It never replaces `inputs`."""
 
     def __init__(self, path: Path, index: str, others: Sequence[str], inputs: Sequence[Path] = ()) -> None:
-        if not (find_spec("matplotlib") and find_spec("jinja2")):
-            raise SettingsError("reports need matplotlib and jinja2, so install lfpcodec with its report extra")
         self.path, self._index, self._inputs = path, index, inputs
         self._names = ["report.html", "report.md", index, *others]
         self._keys: Collection[str] = ()

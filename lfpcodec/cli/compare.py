@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.cli import options
 from lfpcodec.cli.console import count, progress, say, stopping_cleanly
 from lfpcodec.errors import SettingsError
@@ -18,6 +19,7 @@ def compare(
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
     model: options.Models = None,
+    max_pixels: options.MaxPixels = MAX_PIXELS,
     per_frame: Annotated[bool, Option("--per-frame", help="Also print each frame's figures.")] = False,
     as_stored: Annotated[bool, Option("--as-stored", help="Ignore rotation, range and matrix.")] = False,
     as_json: options.Json = False,
@@ -32,7 +34,8 @@ def compare(
     inputs = InputOptions(options.parse_size(size), pix_fmt, frames=frames)
     with stopping_cleanly(), ExitStack() as stack:
         one, other = (
-            stack.enter_context(inputs.open_any(options.input_named(name), model or ())) for name in (first, second)
+            stack.enter_context(inputs.open_any(options.input_named(name), model or (), max_pixels))
+            for name in (first, second)
         )
         advance = stack.enter_context(progress("Comparing", frames or one.frame_count))
         found = quality.compare(one, other, frames, advance, as_stored=as_stored)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit
 
 import lfpcodec
+from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.cli import options
 from lfpcodec.cli.console import INCOMPLETE, count, printable, progress, say, stopping_cleanly
 from lfpcodec.errors import SettingsError
@@ -19,6 +20,7 @@ def verify(
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
     model: options.Models = None,
+    max_pixels: options.MaxPixels = MAX_PIXELS,
     threads: options.Threads = None,
     jobs: options.Jobs = 1,
     cluster: options.Cluster = None,
@@ -33,7 +35,9 @@ def verify(
     with stopping_cleanly(), ExitStack() as stack:
         workers = stack.enter_context(lfpcodec.open_workers(jobs, cluster, say))
         reader = stack.enter_context(
-            lfpcodec.StreamReader(options.input_named(stream), models=model or (), threads=threads, workers=workers)
+            lfpcodec.StreamReader(
+                options.input_named(stream), models=model or (), threads=threads, workers=workers, max_pixels=max_pixels
+            )
         )
         original: PathOrFile | VideoReader | None = None
         if source is not None:
