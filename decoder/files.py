@@ -6,21 +6,24 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import IO, cast
 
 from lfpcodec.bitstream.limits import MAX_PIXELS, check_pixels
-from lfpcodec.bitstream.reader import PacketReader
+from lfpcodec.bitstream.packets import Packet
+from lfpcodec.bitstream.reader import LostRecord, PacketReader
 from lfpcodec.decoder.models import ModelPaths, Recipe, list_models, restore_toolkit
-from lfpcodec.decoder.records import Record, decode_records, spread_records
+from lfpcodec.decoder.packets import Coded, decode_packets, spread_packets
 from lfpcodec.decoder.stream import FrameDecoder
 from lfpcodec.errors import OutputError, SettingsError, StreamError, check_kind, switch, whole_number
-from lfpcodec.files import PathOrFile, View, name_of, open_input, os_errors_as
+from lfpcodec.files import PathOrFile, View, name_of, open_input, os_errors_as, writing
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, Timeline
 from lfpcodec.video.readers.base import VideoReader
+from lfpcodec.video.records import Channels, Record, held
+from lfpcodec.video.spool import Spool
 from lfpcodec.video.writers.outputs import OutputOptions, create_video
 
 Runs = list[tuple[int, int | None]]
@@ -64,6 +67,7 @@ class StreamReader(VideoReader):
             self._origin, self._begun = self._file.tell() if self._file.seekable() else None, False
             reader = self._open()
             self.header, self.video = reader.header, reader.header.video
+            self.extras = held(self.channels)
             check_pixels(self.name, self.geometry, max_pixels)
             if reader.index:
                 self._check_start(reader.index.frames)
@@ -77,6 +81,15 @@ class StreamReader(VideoReader):
         return self._reader.bytes_read
 
     @property
+    def carried_bytes(self) -> int:
+        """How much of `bytes_read` is other than video."""
+        return self._reader.carried_bytes
+
+    @property
+    def channels(self) -> Channels:
+        return self.header.channels
+
+    @property
     def repairs(self) -> list[str]:
         """A message for each fault that the file's parity has shown. The frames may be right, but the file isn't."""
         return self._reader.repairs
@@ -87,17 +100,50 @@ class StreamReader(VideoReader):
         return not self._start and self._stop is None and not self.salvage
 
     def __iter__(self) -> Iterator[Frame]:
+        return self._begin(carrying=False)
+
+    def with_records(self) -> Iterator[Frame | Record]:
+        return self._after_their_records(self._begin(carrying=True))
+
+    def appendix(self) -> Iterator[Record]:
+        if self._ended:
+            yield from self._waiting.take()
+            for item in self._rest:
+                if isinstance(item, Record):
+                    yield item
+                elif isinstance(item, StreamError):
+                    self._note(item, self.damage)
+
+    def later_records(self) -> Iterator[Record] | None:
+        """If `frames` has stopped `with_records` early, the records that follow, up to any damage."""
+        rest = takewhile(lambda item: not isinstance(item, StreamError), chain(self._waiting.take(), self._rest))
+        return None if self._ended else (item for item in rest if isinstance(item, Record))
+
+    def _begin(self, carrying: bool) -> Iterator[Frame]:
         """Checks the first packet at once, so that a caller needn't allocate frames for a header alone."""
         if getattr(self._file, "closed", False):
             raise SettingsError(f"{self.name} is closed, so read it inside its `with` block")
         if self._begun and self._origin is None:
             raise SettingsError(f"{self.name} is a pipe, and can be read only once; keep its frames with list(reader)")
         reader, self._begun = self._open() if self._begun else self._reader, True
-        records = self._records(reader)
-        first = list(islice(records, 1))
+        self._waiting, self._ended = Spool[Record](lambda record: len(record.data)), False
+        self._rest = self._contents(reader, carrying, self.damage)
+        packets = _set_records_aside(self._rest, self._waiting)
+        first = list(islice(packets, 1))
         if first and isinstance(first[0], StreamError) and not self.salvage:
             raise first[0]
-        return self._frames(reader, self._decoded(chain(first, records), self.damage), self.lost)
+        return self._frames(reader, self._decoded(chain(first, packets), self.damage), self.lost)
+
+    def _after_their_records(self, frames: Iterator[Frame]) -> Iterator[Frame | Record]:
+        waiting, index = self._waiting, 0
+
+        def is_due(record: Record) -> bool:
+            return record.frame is not None and record.frame <= index
+
+        for frame in frames:
+            index = frame.index
+            yield from waiting.take(is_due)
+            yield frame
 
     def _open(self) -> PacketReader:
         file = self._file if self._origin is None else cast(IO[bytes], View(self._file, self._origin))
@@ -116,38 +162,50 @@ class StreamReader(VideoReader):
                 yield frame
             if self._stop is not None and expected >= self._stop:
                 return
-        if reader.index:
-            self._check_start(reader.index.frames)
-        lost += self._run(expected, reader.index.frames if reader.index else None)
+        if reader.frames is not None:
+            self._check_start(reader.frames)
+        lost += self._run(expected, reader.frames)
+        self._ended = True
 
-    def _decoded(self, records: Iterator[Record], damage: list[str]) -> Iterator[Frame]:
+    def _decoded(self, packets: Iterator[Coded], damage: list[str]) -> Iterator[Frame]:
         if self._workers and self._workers.remote:
             recipe = Recipe.of(self.header, self._toolkit, self._threads or self._workers.threads)
-            items = spread_records(self._workers, recipe, self.name, records, self._start, self._stop or math.inf)
+            items = spread_packets(self._workers, recipe, self.name, packets, self._start, self._stop or math.inf)
         else:
-            items = decode_records(FrameDecoder(self.header, self._toolkit, self.name), records)
+            items = decode_packets(FrameDecoder(self.header, self._toolkit, self.name), packets)
         for item in items:
             if isinstance(item, Frame):
                 yield item
-            elif self.salvage:
+            else:
+                self._note(item, damage)
+
+    def _note(self, error: StreamError, damage: list[str]) -> None:
+        if not self.salvage:
+            raise error
+        damage.append(str(error))
+
+    def _contents(self, reader: PacketReader, carrying: bool, damage: list[str]) -> Iterator[Coded | Record]:
+        for item in self._past_damage(reader, carrying):
+            if isinstance(item, LostRecord) and self.salvage:  # the frames are none the worse
                 damage.append(str(item))
             else:
-                raise item
+                yield item
 
-    def _records(self, reader: PacketReader) -> Iterator[Record]:
+    def _past_damage(self, reader: PacketReader, carrying: bool) -> Iterator[Coded | Record]:
         following, start = 0, self._start
         while True:
             try:
                 if start:
                     start = 0
                     reader.seek(self._start)
-                for packet in reader.packets():
-                    following = max(following, packet.index + 1)
-                    yield packet
+                for item in reader.contents(carrying):
+                    if isinstance(item, Packet):
+                        following = max(following, item.index + 1)
+                    yield item
                 return
             except StreamError as error:
                 yield error
-            if not (self.salvage and reader.resynchronise(following)):
+            if not (self.salvage and (yield from reader.resynchronise(following, carrying))):
                 return
 
     def _run(self, first: int, stop: int | None) -> Runs:
@@ -158,6 +216,17 @@ class StreamReader(VideoReader):
     def _check_start(self, frames: int) -> None:
         if self._start >= frames:
             raise SettingsError(f"there is no frame {self._start}: {self.name} has frames 0 to {frames - 1}")
+
+
+def _set_records_aside(contents: Iterator[Coded | Record], waiting: Spool[Record]) -> Iterator[Coded]:
+    """Stops at the appendix, which can then be read without waiting."""
+    for item in contents:
+        if not isinstance(item, Record):
+            yield item
+            continue
+        waiting.put(item)
+        if item.frame is None:
+            return
 
 
 def _spooled(pipe: IO[bytes], resources: ExitStack) -> IO[bytes]:
@@ -198,16 +267,29 @@ def decode(
             reader = source
         else:
             reader = stack.enter_context(StreamReader(source, max_pixels=max_pixels))
-        frames = iter(reader)
+        items = reader.with_records()
         output = create_video(
-            destination, reader.video, options, overwrite=overwrite, inputs=reader.files, whole=reader.whole
+            destination,
+            reader.video,
+            options,
+            overwrite=overwrite,
+            inputs=reader.files,
+            whole=reader.whole,
+            channels=reader.channels,
         )
         writer, timeline = stack.enter_context(output), Timeline()
-        for frame in frames:
-            writer.write(frame)
-            timeline.add(frame)
+        for item in chain(items, reader.appendix()):
+            if isinstance(item, Record):
+                with writing(destination):
+                    writer.add(item)
+                continue
+            writer.write(item)
+            timeline.add(item)
             if on_frame:
-                on_frame(frame)
+                on_frame(item)
+        if later := reader.later_records():
+            with writing(destination):
+                writer.cut(later)
         if not timeline.frames:
             raise StreamError(f"no frame could be salvaged: {reader.damage[0]}")
     return DecodeReport(writer.video, timeline.frames, timeline.seconds, tuple(writer.left_out), tuple(reader.repairs))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from lfpcodec.video.frame import Frame
 from lfpcodec.video.pixel_formats import describe, format_name
 from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.inputs import RAW_SUFFIXES, open_video
+from lfpcodec.video.records import Comparison, Record, held
 from lfpcodec.video.writers.outputs import EXTENSIONS
 from lfpcodec.video.y4m_header import spell_header
 
@@ -34,6 +35,8 @@ class Verification:
     """The largest difference of any sample from the source's, or None without a source."""
     missing: tuple[str, ...]
     """What the source holds and the stream doesn't. Unless this is empty, deleting the source loses something."""
+    notes: tuple[str, ...] = ()
+    """What has been proved of the rest of the source, as sentences."""
 
 
 def verify(
@@ -54,21 +57,26 @@ def verify(
             if isinstance(stream, StreamReader)
             else stack.enter_context(StreamReader(stream, max_pixels=max_pixels))
         )
-        frames = _reporting(reader, on_frame)
         if source is None:
-            return Verification(sum(1 for _ in frames), None, ())
+            return Verification(sum(1 for _ in _frames(reader, lambda _: None, on_frame)), None, ())
         original = (
             source if isinstance(source, VideoReader) else stack.enter_context(_open_source(source, reader.video))
         )
-        return _compare(reader, frames, original)
+        others = original.comparison(reader.channels)
+        return _compare(reader, _frames(reader, lambda record: others.add(record, False), on_frame), original, others)
 
 
-def _reporting(reader: StreamReader, on_frame: Callable[[Frame], object] | None) -> Iterator[Frame]:
-    for frame in reader:
-        yield frame
+def _frames(
+    reader: VideoReader, on_record: Callable[[Record], object], on_frame: Callable[[Frame], object] | None = None
+) -> Iterator[Frame]:
+    for item in chain.from_iterable(part() for part in (reader.with_records, reader.appendix)):
+        if isinstance(item, Record):
+            on_record(item)
+            continue
+        yield item
         if on_frame:
-            on_frame(frame)
-    if reader.repairs:
+            on_frame(item)
+    if isinstance(reader, StreamReader) and reader.repairs:
         raise StreamError(f"{reader.repairs[0]}; decode gives every frame, but replace the file")
 
 
@@ -85,7 +93,7 @@ def _is_self_describing(source: PathOrFile) -> bool:
     return path is not None and path.suffix.lower()[1:] in EXTENSIONS
 
 
-def _compare(reader: StreamReader, frames: Iterator[Frame], source: VideoReader) -> Verification:
+def _compare(reader: StreamReader, frames: Iterator[Frame], source: VideoReader, others: Comparison) -> Verification:
     if source.geometry != reader.geometry:
         raise MismatchError(
             f"{reader.name} is {describe(reader.geometry)}, but {source.name} is {describe(source.geometry)}"
@@ -93,7 +101,7 @@ def _compare(reader: StreamReader, frames: Iterator[Frame], source: VideoReader)
     bound, count, worst = reader.header.parameters.max_error, 0, 0
     missing = dict.fromkeys(_missing_tags(reader.video, source.video))
     last = None
-    for decoded, original in zip_longest(frames, source):
+    for decoded, original in zip_longest(frames, _frames(source, lambda record: others.add(record, True))):
         if decoded is None or original is None:
             shorter, longer = (reader, source) if decoded is None else (source, reader)
             raise _mismatch(f"{shorter.name} ends after {count:,} frames, but {longer.name} goes on", source)
@@ -114,7 +122,8 @@ def _compare(reader: StreamReader, frames: Iterator[Frame], source: VideoReader)
     if source.damage:
         missing["its damaged part"] = None
     precision = [f"the full precision of {source.inexact}"] if source.inexact else []
-    return Verification(count, worst, (*source.extras, *precision, *missing))
+    extras = [*others.missing(), *(name for name in source.extras if name not in held(source.channels))]
+    return Verification(count, worst, (*dict.fromkeys(extras), *precision, *missing), tuple(others.notes))
 
 
 def _mismatch(finding: str, source: VideoReader) -> MismatchError:

@@ -1,7 +1,7 @@
 """Codes a video in chunks of `keyint` frames. None needs another's result, so any may be coded elsewhere or earlier."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
@@ -12,8 +12,12 @@ from lfpcodec.encoder.planning.rate_control import Allowance
 from lfpcodec.encoder.sequence import SequenceEncoder
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket, Encoder
+from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Courier, Workers, unpack
+from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, FrameLike
+from lfpcodec.video.records import Channels, Record
+from lfpcodec.video.spool import Spool
 
 _Allowed = tuple[Frame, Allowance | None]
 
@@ -45,6 +49,34 @@ def _code(chunk: _Chunk) -> Iterable[CodedFrame]:
 class ChunkEncoder(Encoder):
     """A file's encoder. It can take its first chunks from an earlier run, and have workers code the others."""
 
+    def __init__(
+        self,
+        video: VideoFormat,
+        settings: EncoderSettings | None,
+        *,
+        threads: int | None,
+        device: Device,
+        channels: Channels = (),
+    ) -> None:
+        self.channels = channels
+        super().__init__(video, settings, threads=threads, device=device)
+        self.on_record: Callable[[bytes], object] = lambda _: None
+        """Gets the bytes of each record, when they are due in the stream."""
+        self._records, self._channel_bytes = Spool[Record](lambda record: len(record.data)), self._header.channel_bytes
+
+    @property
+    def carried_bytes(self) -> int:
+        return self._channel_bytes + self._packer.record_bytes
+
+    def carry(self, record: Record) -> None:
+        """Takes a record that goes with the next frame."""
+        self._records.put(replace(record, frame=self._last.index + 1 if self._last else 0))
+
+    def append(self, records: Iterable[Record]) -> None:
+        """Takes the appendix, after the last packet. Records whose frame never came go first."""
+        for record in chain(self._records.take(), records):
+            self.on_record(self._packer.pack_record(replace(record, frame=None)))
+
     def skip(self, frame: FrameLike) -> Frame:
         """Takes a frame that an earlier run coded. Coding may go on at a multiple of `keyint`."""
         accepted = self._accept(frame)
@@ -54,7 +86,7 @@ class ChunkEncoder(Encoder):
 
     def repack(self, packet: Packet) -> bytes:
         """Takes that run's next packet, and returns its bytes."""
-        return self._packer.pack(packet)
+        return self._pack(packet)
 
     def encode_all(
         self, frames: Iterable[FrameLike], workers: Workers | None, threads: int | None
@@ -63,6 +95,11 @@ class ChunkEncoder(Encoder):
         if workers and workers.remote:
             return self._spread(frames, workers, threads or workers.threads)
         return chain.from_iterable(map(self.encode_lazily, frames))
+
+    def _pack(self, packet: Packet) -> bytes:
+        for record in self._records.take(lambda record: record.frame == self._packer.count):
+            self.on_record(self._packer.pack_record(record))
+        return super()._pack(packet)
 
     def _choose_parity(self, settings: EncoderSettings) -> int | None:
         return settings.parity_from

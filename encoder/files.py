@@ -28,6 +28,7 @@ from lfpcodec.video.geometry import MAX_SIDE
 from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.readers.memory import MemoryReader
+from lfpcodec.video.records import Record, held
 from lfpcodec.video.writers.outputs import EXTENSIONS, create_video
 from lfpcodec.video.writers.y4m import without_length
 
@@ -123,7 +124,8 @@ def encode(
             raise OutputError(f"a stream is no {path.suffix} file, so choose a name such as {path.stem}.lfp")
         is_excerpt = frames is not None and not (reader.frame_count and reader.frame_count <= frames)
         video = without_length(reader.video) if is_excerpt else reader.video
-        encoder = ChunkEncoder(video, given, threads=threads, device=device)
+        channels = () if settings.video_only else reader.channels
+        encoder = ChunkEncoder(video, given, threads=threads, device=device, channels=channels)
         journal = Journal(path, Path(file.name), encoder.header, settings) if path and is_temporary(file) else None
 
         def tell(packet: EncodedPacket) -> None:
@@ -151,14 +153,15 @@ def encode(
         order = DisplayOrder(resumed)
         with writer._keeping():
             writer._put_packets(encoder.encode_all(rest, workers, threads))
-            writer._finish()
+            writer._finish(recording.take_rest(_appendix(reader)) if channels else ())
             if recorded and (not resumed or writer.report.frames < recorded):
                 raise OutputError(f"{path} has frames that this run lacks; use --force to replace it all the same")
     if journal:
         journal.finish(writer.report.frames if recording.error else None)
     writer._tell_of_early_end()
     notes, damage = (*reader.notes, *writer.report.notes), tuple(reader.damage)
-    return replace(writer.report, left_out=tuple(reader.extras), resumed=resumed, notes=notes, damage=damage)
+    left_out = tuple(name for name in reader.extras if name not in held(channels))
+    return replace(writer.report, left_out=left_out, resumed=resumed, notes=notes, damage=damage)
 
 
 def cannot_be_read_again(reader: VideoReader) -> bool:
@@ -187,7 +190,16 @@ def _settings_for(reader: VideoReader, given: EncoderSettings) -> EncoderSetting
 def _checked(reader: VideoReader, encoder: ChunkEncoder) -> Iterator[Frame]:
     """A frame that the encoder would refuse fails here, as a fault of the input."""
     with advising_salvage():
-        yield from map(encoder.check, reader)
+        for item in reader.with_records() if encoder.channels else reader:
+            if isinstance(item, Record):
+                encoder.carry(item)
+            else:
+                yield encoder.check(item)
+
+
+def _appendix(reader: VideoReader) -> Iterator[Record]:
+    with advising_salvage():
+        yield from reader.appendix()
 
 
 def _resume(

@@ -55,6 +55,13 @@ class Recording:
                 self.exposed = False
             yield item
 
+    def take_rest(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Gives the items until they fail, even though the recording must end."""
+        try:
+            yield from items
+        except Exception as error:
+            self._hold(error)
+
     def shield(self, function: Callable[[Item], object]) -> Callable[[Item], None]:
         """Makes a callback's failure end the recording. It isn't called after that."""
         failed = False

@@ -44,6 +44,8 @@ class EncoderSettings:
     """Limits of the lossy searches, in place of the preset's. For experiments: any release may change them."""
     parity: bool | None = None
     """Whether a file can repair a lost sector. None means if it is lossless, not low-delay, and large enough."""
+    video_only: bool = False
+    """Leave out whatever else the source holds, such as sound."""
 
     def __post_init__(self) -> None:
         self._normalise()
@@ -70,7 +72,7 @@ class EncoderSettings:
         for name, most in (("qp", 51), ("max_error", 255)):
             if getattr(self, name) is not None:
                 plain[name] = whole_number(name.replace("_", "-"), getattr(self, name), 0, most)
-        for name in ("lossless", "low_delay", "predictor_only", "embed", "allow_non_portable"):
+        for name in ("lossless", "low_delay", "predictor_only", "embed", "allow_non_portable", "video_only"):
             plain[name] = switch(name, getattr(self, name))
         for name in ("predictor", *["tools"] * (self.tools is not None)):
             check_kind(name, getattr(self, name), str | os.PathLike, "a name or a path")

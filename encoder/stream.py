@@ -20,6 +20,7 @@ from lfpcodec.inference.store import find_shipped, shipped_model
 from lfpcodec.predictors.registry import load_predictor
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, FrameLike, as_frame
+from lfpcodec.video.records import Channels
 from lfpcodec.video.y4m_header import MAX_LINE
 
 
@@ -43,6 +44,8 @@ class Encoder:
 
     Packets come in coding order. With `low_delay`, each frame's packet comes from its own call to `encode`.
     """
+
+    channels: Channels = ()
 
     def __init__(
         self,
@@ -68,7 +71,9 @@ class Encoder:
                 "add --allow-non-portable to code with it anyway"
             )
         self.parity_from = self._choose_parity(settings)
-        version = max(version_for(video, settings.parameters), 1 if self.parity_from is None else 2)
+        version = max(
+            version_for(video, settings.parameters), 1 if self.parity_from is None and not self.channels else 2
+        )
         names = choose_profile(version, settings.parameters).models
         models = {name: Model.load(tools[name]) if name in tools else shipped_model(name) for name in names}
         own = predictor.model
@@ -83,6 +88,7 @@ class Encoder:
             predictor.portable,
             version,
             self.parity_from,
+            self.channels,
         )
         self._toolkit = make_toolkit(header, predictor, models, threads, device)
         self._header, self._settings = header, settings
@@ -90,7 +96,8 @@ class Encoder:
         self.video = video
         self.header = header.to_bytes() + (with_checksum(embedded) if embedded else b"")
         self._sequence = SequenceEncoder(self._toolkit, settings)
-        self._budget = Budget(self._toolkit, settings, len(header.to_bytes())) if settings.bitrate else None
+        video_bytes = len(replace(header, channels=()).to_bytes())
+        self._budget = Budget(self._toolkit, settings, video_bytes) if settings.bitrate else None
         self._origin = 0
         """The frame from which coded frames are numbered."""
         self._packer = Packer(header)
@@ -194,4 +201,7 @@ class Encoder:
             packet = Packet(
                 coded.index, coded.key, coded.payload, checksum, frame.pts, frame.duration, frame.y4m_parameters
             )
-            yield EncodedPacket(self._packer.pack(packet), coded, frame)
+            yield EncodedPacket(self._pack(packet), coded, frame)
+
+    def _pack(self, packet: Packet) -> bytes:
+        return self._packer.pack(packet)

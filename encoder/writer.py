@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import IO
 
 from lfpcodec.bitstream.parity import ParityWriter
+from lfpcodec.encoder.chunks import ChunkEncoder
 from lfpcodec.encoder.recording import Recording
-from lfpcodec.encoder.stream import EncodedPacket, Encoder
+from lfpcodec.encoder.stream import EncodedPacket
 from lfpcodec.errors import InputError, SettingsError
 from lfpcodec.files import is_temporary, keep_unfinished, writing
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import FrameLike, Timeline
+from lfpcodec.video.records import Record, held
 
 OnPacket = Callable[[EncodedPacket], object]
 
@@ -37,6 +39,10 @@ class EncodeReport:
     """A message for each fault in the source that salvage met."""
     parity: int = 0
     """How many of the bytes are parity."""
+    carried: int = 0
+    """How many of the bytes are the source's other contents, such as sound."""
+    kept: tuple[str, ...] = ()
+    """What those are."""
 
 
 class StreamWriter:
@@ -46,7 +52,7 @@ class StreamWriter:
         self,
         file: IO[bytes],
         name: str,
-        encoder: Encoder,
+        encoder: ChunkEncoder,
         on_packet: OnPacket | None,
         recording: Recording,
     ) -> None:
@@ -57,6 +63,7 @@ class StreamWriter:
         self._parity = None if encoder.parity_from is None else ParityWriter(encoder.parity_from)
         self._covered = 0
         self._put(encoder.header)
+        encoder.on_record = self._put
 
     @property
     def report(self) -> EncodeReport:
@@ -70,6 +77,8 @@ class StreamWriter:
             embedded=encoder.embedded_size,
             notes=encoder.notes,
             parity=self._size - self._covered,
+            carried=encoder.carried_bytes,
+            kept=tuple(held(encoder.channels)),
         )
 
     def write(self, frame: FrameLike) -> None:
@@ -89,9 +98,10 @@ class StreamWriter:
         if not self._sound:
             raise SettingsError(f"{self._name} failed in the middle of a frame, and can't go on")
 
-    def _finish(self) -> None:
+    def _finish(self, appendix: Iterable[Record] = ()) -> None:
         self._check_sound()
         self._put_packets(self._encoder.flush_lazily())
+        self._encoder.append(appendix)
         self._put(self._encoder.end())
         if self._parity:
             self._write(self._parity.end())

@@ -8,6 +8,7 @@ from enum import IntFlag
 from typing import IO
 
 from lfpcodec.bitstream.parity import GROUP_BYTES
+from lfpcodec.bitstream.records import read_channels, write_channels
 from lfpcodec.bitstream.video_fields import read_video, write_video
 from lfpcodec.coding.parameters import PRESETS, CodingParameters
 from lfpcodec.coding.profile import Profile, choose_profile
@@ -16,6 +17,7 @@ from lfpcodec.fields import EndOfData, FieldReader, blob, text, varint
 from lfpcodec.files import read_up_to
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.readers.inputs import STREAM_MAGIC
+from lfpcodec.video.records import Channels
 
 LATEST_VERSION = 2
 MAX_HEADER_BYTES = {1: 1 << 17, 2: 1 << 25}
@@ -33,6 +35,7 @@ class _Flag(IntFlag):
     EMBEDDED = 32
     NOT_PORTABLE = 64
     PARITY = 128  # from format 2 on
+    CHANNELS = 256
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Header:
     version: int = 1
     parity_from: int | None = None
     """The file has parity if the stream has at least this many bytes."""
+    channels: Channels = ()
+
+    @property
+    def channel_bytes(self) -> int:
+        return len(write_channels(self.channels)) if self.channels else 0
 
     @property
     def profile(self) -> Profile:
@@ -66,6 +74,7 @@ class Header:
             | _Flag.EMBEDDED * bool(self.embedded_size)
             | _Flag.NOT_PORTABLE * (not self.portable)
             | _Flag.PARITY * (self.parity_from is not None)
+            | _Flag.CHANNELS * bool(self.channels)
         )
         body = [
             varint(flags) if max_error is None else varint(flags, max_error),
@@ -76,6 +85,7 @@ class Header:
             varint(len(self.shared_models)),
             bytes.fromhex("".join(self.shared_models)),
             write_video(self.video),
+            write_channels(self.channels) if self.channels else b"",
         ]
         return with_checksum(STREAM_MAGIC + bytes([self.version]) + blob(b"".join(body)))
 
@@ -136,10 +146,20 @@ def _parse(version: int, fields: FieldReader) -> Header:
     embedded_size = fields.varint(MAX_EMBEDDED_BYTES, "the model's size") if flags & _Flag.EMBEDDED else 0
     shared_models = tuple(fields.take(HASH_DIGITS // 2).hex() for _ in range(fields.varint(64, "the model count")))
     video = read_video(fields, version)
+    channels = read_channels(fields) if flags & _Flag.CHANNELS else ()
     if fields.rest():
         raise StreamError("it has unknown fields")
     parameters = CodingParameters(PRESETS[flags & 3], max_error, bool(flags & _Flag.PREDICTOR_ONLY))
     portable = not flags & _Flag.NOT_PORTABLE
     return Header(
-        video, parameters, predictor, predictor_model, shared_models, embedded_size, portable, version, parity_from
+        video,
+        parameters,
+        predictor,
+        predictor_model,
+        shared_models,
+        embedded_size,
+        portable,
+        version,
+        parity_from,
+        channels,
     )

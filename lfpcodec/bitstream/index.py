@@ -13,7 +13,7 @@ from lfpcodec.fields import MAX_VARINT_BYTES, FieldReader, varint
 
 FLAGS_FOLLOW = 3
 """The low two bits of a record's first varint, if a byte of flags follows it. The other bits are a length."""
-END = 0xFE
+END, END_AFTER_RECORDS = 0xFE, 0xFC
 """That byte, in the index."""
 
 MAX_INDEX_BYTES = 1 << 28
@@ -27,16 +27,19 @@ class Index:
     """Each key frame's index, and its packet's distance in bytes from the first packet. The first is (0, 0)."""
     header_copy: bytes = b""
     """Large streams repeat their header, so that damage to the first bytes doesn't lose them."""
+    records: int = 0
+    record_bytes: int = 0
 
     def to_bytes(self) -> bytes:
         steps = [step for (a, at), (b, to) in pairwise(self.key_frames) for step in (b - a, to - at)]
-        body = varint(self.frames, len(steps) // 2, *steps) + self.header_copy
-        record = varint(len(body) << 2 | FLAGS_FOLLOW) + bytes([END]) + body
+        totals = (self.records, self.record_bytes) if self.records else ()
+        body = varint(self.frames, len(steps) // 2, *steps, *totals) + self.header_copy
+        record = varint(len(body) << 2 | FLAGS_FOLLOW) + bytes([END_AFTER_RECORDS if totals else END]) + body
         record += crc_hqx(record, 0).to_bytes(2, "little")
         return record + _length_from_the_end(record)
 
 
-def read_index(fields: FieldReader, length: int) -> Index:
+def read_index(fields: FieldReader, length: int, flags: int) -> Index:
     """Reads the rest of an index, after its length and flags."""
     if length > MAX_INDEX_BYTES:
         raise StreamError(f"the index is over the limit of {MAX_INDEX_BYTES:,} bytes")
@@ -55,7 +58,8 @@ def read_index(fields: FieldReader, length: int) -> Index:
         key_frames.append((index + step, position + distance))
     if key_frames[-1][0] >= frames:
         raise StreamError("the index lists more key frames than frames")
-    return Index(frames, tuple(key_frames), body.rest())
+    records, record_bytes = (body.varint(), body.varint()) if flags == END_AFTER_RECORDS else (0, 0)
+    return Index(frames, tuple(key_frames), body.rest(), records, record_bytes)
 
 
 def find_index(file: IO[bytes]) -> Index:
@@ -67,9 +71,9 @@ def find_index(file: IO[bytes]) -> Index:
     file.seek(max(size - distance, 0))
     fields = FieldReader(file)
     length, code = divmod(fields.varint(), 4)
-    if code != FLAGS_FOLLOW or fields.integer(1) != END:
+    if code != FLAGS_FOLLOW or (flags := fields.integer(1)) not in (END, END_AFTER_RECORDS):
         raise StreamError("the index is missing")
-    return read_index(fields, length)
+    return read_index(fields, length, flags)
 
 
 def _length_from_the_end(record: bytes | bytearray) -> bytes:

@@ -29,6 +29,8 @@ class StreamInfo:
     seconds: float
     """From the first frame's timestamp to the end of the last frame."""
     embedded_model: bytes | None = field(default=None, repr=False)
+    carried: int = 0
+    """How many of the bytes are other than the video's, such as sound."""
 
     @property
     def parity(self) -> bool:
@@ -67,7 +69,8 @@ def info(source: PathOrFile) -> StreamInfo:
     key_frames = tuple(key for key, _ in index.key_frames)
     seconds = seconds or float(index.frames / video.nominal_rate)
     size = size or reader.bytes_read
-    return StreamInfo(reader.header, index.frames, key_frames, size, seconds, reader.embedded_model)
+    carried = min(reader.header.channel_bytes + index.record_bytes, size)
+    return StreamInfo(reader.header, index.frames, key_frames, size, seconds, reader.embedded_model, carried)
 
 
 def _length(video: VideoFormat, packets: Iterable[Packet]) -> float | None:

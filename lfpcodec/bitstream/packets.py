@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 
 from lfpcodec.bitstream.header import Header
-from lfpcodec.bitstream.index import END, FLAGS_FOLLOW, MAX_FRAMES, Index, read_index
+from lfpcodec.bitstream.index import END, END_AFTER_RECORDS, FLAGS_FOLLOW, MAX_FRAMES, Index, read_index
+from lfpcodec.bitstream.records import RECORD_SYNC, StoredRecord, pack_record, read_record
 from lfpcodec.coding.parameters import MAX_REORDER
 from lfpcodec.errors import StreamError
 from lfpcodec.fields import EndOfData, FieldReader, blob, signed, varint
+from lfpcodec.video.records import Record
 from lfpcodec.video.y4m_header import MAX_LINE
 
 if TYPE_CHECKING:
@@ -64,7 +66,10 @@ class _Context:
         self.next_shown = 0
         """The first frame that has no packet yet."""
         self.size = 0
-        """The bytes in the packets so far."""
+        """The bytes in the packets and records so far."""
+        self.records = self.record_bytes = 0
+        self.in_appendix = False
+        self._after_packet = 0
         self._ahead: set[int] = set()
         self._key_frames: list[tuple[int, int]] = []
         self._max_payload = 4 * header.video.geometry.frame_bytes + (1 << 16)
@@ -72,7 +77,8 @@ class _Context:
         self._timing, self._parameters = self._usual_timing, b""
 
     @property
-    def _count(self) -> int:
+    def count(self) -> int:
+        """The next packet's number."""
         return self.next_shown + len(self._ahead)
 
     def _checksum_bytes(self, key: bool) -> int:
@@ -86,13 +92,19 @@ class _Context:
             raise StreamError("the first packet isn't a key frame")
         if packet.index in self._ahead or not 0 <= packet.index - self.next_shown < MAX_REORDER:
             raise StreamError(f"frame {packet.index} is repeated or out of order")
+        if self.in_appendix:
+            raise StreamError("a packet follows the appendix")
         if packet.key:
-            self._key_frames.append((packet.index, self.size))
-        self.size += size
+            self._key_frames.append((packet.index, self._after_packet))
+        self.size = self._after_packet = self.size + size
         self._ahead.add(packet.index)
         while self.next_shown in self._ahead:
             self._ahead.remove(self.next_shown)
             self.next_shown += 1
+
+    def _count_record(self, record: Record, size: int) -> None:
+        self.records, self.record_bytes, self.size = self.records + 1, self.record_bytes + size, self.size + size
+        self.in_appendix = record.frame is None
 
 
 class Packer(_Context):
@@ -125,14 +137,20 @@ class Packer(_Context):
         # Mixing in the packet's own CRC-32 lets the frame's checksum guard the packet too.
         data += (packet.checksum ^ zlib.crc32(data)).to_bytes(4, "little")[: self._checksum_bytes(packet.key)]
         # Starting from the packet's number exposes packets that are lost, repeated or swapped.
-        data += crc_hqx(data, self._count & 0xFFFF).to_bytes(2, "little")
+        data += crc_hqx(data, self.count & 0xFFFF).to_bytes(2, "little")
         self._advance(packet, len(data))
+        return data
+
+    def pack_record(self, record: Record) -> bytes:
+        """Its frame must be the next packet's number, or None after the last packet."""
+        data = pack_record(record, self.records, self._header.channels)
+        self._count_record(record, len(data))
         return data
 
     def end(self) -> bytes:
         """The index, which ends the stream."""
         copy = self._header.to_bytes() if self.size >= COPY_HEADER_FROM else b""
-        return Index(self.next_shown, tuple(self._key_frames), copy).to_bytes()
+        return Index(self.next_shown, tuple(self._key_frames), copy, self.records, self.record_bytes).to_bytes()
 
 
 class Unpacker(_Context):
@@ -144,12 +162,16 @@ class Unpacker(_Context):
     def __init__(self, header: Header, joining: bool = False, skimming: bool = False) -> None:
         super().__init__(header)
         self._joining, self._skimming = joining, skimming
+        self.carrying = False
+        """Whether the data of records is wanted. If not, it may seek past it."""
 
-    def read(self, file: IO[bytes]) -> Packet | Index:
+    def read(self, file: IO[bytes]) -> Packet | StoredRecord | Index:
         fields = FieldReader(file)
         length, flags = _read_head(fields)
-        if flags == END:
-            return self._checked(read_index(fields, length))
+        if flags == END or (flags == END_AFTER_RECORDS and self._header.channels):
+            return self._checked(read_index(fields, length, flags))
+        if fields.consumed == RECORD_SYNC[:2] and self._header.channels:
+            return self._in_turn(read_record(file, self._header.channels, not self.carrying))
         if fields.consumed == SYNC[:2] and fields.take(2) == SYNC[2:]:
             length, flags = _read_head(fields)
         key = bool(flags & _KEY)
@@ -166,7 +188,7 @@ class Unpacker(_Context):
             file.seek(skipped, os.SEEK_CUR)
         payload, bits = fields.take(length - skipped), 8 * self._checksum_bytes(key)
         checksum = (zlib.crc32(fields.consumed) ^ fields.integer(bits // 8)) % (1 << bits)
-        if crc_hqx(fields.consumed, (index if key else self._count) & 0xFFFF) != fields.integer(2) and not skipped:
+        if crc_hqx(fields.consumed, (index if key else self.count) & 0xFFFF) != fields.integer(2) and not skipped:
             raise StreamError("a packet's checksum is wrong")
 
         pts, duration = self._video.regular_timestamp(index) + timing[0], timing[1]
@@ -181,10 +203,22 @@ class Unpacker(_Context):
         self._advance(packet, len(fields.consumed) + skipped)
         return packet
 
+    def _in_turn(self, stored: StoredRecord) -> StoredRecord:
+        if self._joining and not self.records:
+            self.records = stored.number
+        frame = stored.record.frame
+        misplaced = frame != self.count and (self._key_frames or not self._joining)
+        if stored.number != self.records or (frame is not None and (misplaced or self.in_appendix)):
+            raise StreamError("records are missing, repeated or out of order")
+        self._count_record(stored.record, stored.size)
+        return stored
+
     def _checked(self, index: Index) -> Index:
         wrong_keys = not self._joining and list(index.key_frames) != self._key_frames
         if self._ahead or index.frames != self.next_shown or wrong_keys:
             raise StreamError(f"the packets don't match the index, which lists {index.frames:,} frames")
+        if index.records != self.records and (self.records or not self._joining):
+            raise StreamError(f"the records don't match the index, which lists {index.records:,}")
         return index
 
 

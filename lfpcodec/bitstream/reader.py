@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import IO, cast
 
 from lfpcodec.bitstream.header import Header, read_embedded, read_header
 from lfpcodec.bitstream.index import Index, find_index
 from lfpcodec.bitstream.packets import SYNC, Packet, Unpacker, damage_error
+from lfpcodec.bitstream.records import RECORD_SYNC, StoredRecord
 from lfpcodec.bitstream.repair import RepairingFile
 from lfpcodec.errors import InputError, StreamError
 from lfpcodec.files import name_of, read_up_to
+from lfpcodec.video.records import Record, held
 
 _SCAN_BYTES = 1 << 16
+_SYNC_WORDS = re.compile(re.escape(SYNC) + b"|" + re.escape(RECORD_SYNC))
+
+
+class LostRecord(StreamError):
+    """A record's data is damaged, and what follows it can be read."""
 
 
 class _Tapped:
@@ -53,12 +61,23 @@ class PacketReader:
             self.index = self._find_index()
         self._first_packet = self._start = self._position = self._origin + header_size
         self._unpacker, self._last_key = Unpacker(self.header), -1
+        self._record_bytes = 0
         self._other_bytes = header_size
 
     @property
     def bytes_read(self) -> int:
         """The size of the records that have been read and found intact, and of the parity beside them."""
         return self._other_bytes + self._unpacker.size + (self._parity.parity_bytes if self._parity else 0)
+
+    @property
+    def carried_bytes(self) -> int:
+        """How much of `bytes_read` is channels and their records."""
+        return self.header.channel_bytes + self._record_bytes
+
+    @property
+    def frames(self) -> int | None:
+        """How many the stream has, if that is known yet."""
+        return self.index.frames if self.index else self._unpacker.count if self._unpacker.in_appendix else None
 
     @property
     def repairs(self) -> list[str]:
@@ -94,7 +113,11 @@ class PacketReader:
             self._file.seek(position)
 
     def packets(self) -> Iterator[Packet]:
-        """Reads on to the end of the stream, checking all that can be checked without decoding."""
+        return (item for item in self.contents(carrying=False) if isinstance(item, Packet))
+
+    def contents(self, carrying: bool) -> Iterator[Packet | Record | LostRecord]:
+        """Reads on to the end, checking all that can be checked without decoding. Only `carrying` gives records."""
+        self._unpacker.carrying = carrying
         while True:
             self._position, frame = self._start + self._unpacker.size, self._unpacker.next_shown
             try:
@@ -103,6 +126,9 @@ class PacketReader:
                 raise damage_error(self.name, frame, error) from None
             if isinstance(record, Index):
                 break
+            if isinstance(record, StoredRecord):
+                yield from self._carried(record, carrying)
+                continue
             if record.key:
                 self._last_key = record.index
             yield record
@@ -110,6 +136,15 @@ class PacketReader:
         self._other_bytes += len(record.to_bytes())
         if read_up_to(self._file, 1):
             raise StreamError(f"{self.name} has other data after its last frame, {record.frames - 1}")
+
+    def _carried(self, stored: StoredRecord, carrying: bool) -> Iterator[Record | LostRecord]:
+        self._record_bytes += stored.size
+        if carrying and stored.intact:
+            yield stored.record
+        elif carrying:
+            names = held([channel for channel in self.header.channels if channel.name == stored.record.channel])
+            place = "after its last frame" if stored.record.frame is None else f"at frame {stored.record.frame}"
+            yield LostRecord(f"{self.name} is damaged {place}, in its {' or '.join(names[:2]) or 'other data'}")
 
     def seek(self, frame: int) -> None:
         """Goes to the last key frame at or before `frame`. Without an index, it stays at the start."""
@@ -129,20 +164,36 @@ class PacketReader:
             self._file.seek(self._first_packet + position)
             unpacker = Unpacker(self.header, joining=True, skimming=True)
             for _ in range(most):
-                if not isinstance(record := unpacker.read(self._file), Packet):
+                if not (packet := self._next_packet(unpacker)):
                     return
-                yield record
+                yield packet
 
-    def resynchronise(self, earliest: int) -> bool:
-        """Goes from the last packet read to the next intact key frame from `earliest` on, if there is one."""
+    def _next_packet(self, unpacker: Unpacker) -> Packet | None:
+        while isinstance(item := unpacker.read(self._file), StoredRecord) and not unpacker.in_appendix:
+            pass
+        return item if isinstance(item, Packet) else None
+
+    def resynchronise(self, earliest: int, carrying: bool) -> Generator[Record | LostRecord, None, bool]:
+        """Goes from the last packet read to the next intact key frame from `earliest` on, if there is one.
+
+        It gives the records that it finds on the way.
+        """
         position = self._position
         while True:
             self._file.seek(position)
             window = read_up_to(self._file, _SCAN_BYTES)
-            found = window.find(SYNC)
-            if found < 0 and len(window) < _SCAN_BYTES:
-                return False
-            position += len(window) - len(SYNC) if found < 0 else found
+            if not (found := _SYNC_WORDS.search(window)):
+                if len(window) < _SCAN_BYTES:
+                    return False
+                position += len(window) - len(SYNC) + 1
+                continue
+            position += found.start()
+            if found[0] == RECORD_SYNC:
+                stored = self._record_at(position)
+                position += stored.size if stored and stored.intact else 1  # bytes may have been cut out of it
+                if stored:
+                    yield from self._carried(stored, carrying)
+                continue
             key = self._key_frame_at(position)
             if key is not None and key >= earliest and key > self._last_key:
                 self._jump(position, key)
@@ -152,8 +203,16 @@ class PacketReader:
     def _key_frame_at(self, position: int) -> int | None:
         with suppress(StreamError, OverflowError, OSError):  # a false position may be too large to seek to
             self._file.seek(position)
-            record = Unpacker(self.header, joining=True).read(self._file)
-            return record.index if isinstance(record, Packet) else None
+            packet = self._next_packet(Unpacker(self.header, joining=True))
+            return packet.index if packet else None
+        return None
+
+    def _record_at(self, position: int) -> StoredRecord | None:
+        self._file.seek(position)
+        unpacker = Unpacker(self.header, joining=True)
+        unpacker.carrying = True
+        with suppress(StreamError):
+            return cast(StoredRecord, unpacker.read(self._file))
         return None
 
     def _jump(self, position: int, key: int) -> None:

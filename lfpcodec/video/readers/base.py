@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from lfpcodec.errors import DamagedInputError, SettingsError
 from lfpcodec.files import PathOrFile
+from lfpcodec.video.records import Channels, Comparison, Record
 
 if TYPE_CHECKING:
     from typing import Self
@@ -51,6 +52,23 @@ class VideoReader(ABC):
 
     @abstractmethod
     def __iter__(self) -> Iterator[Frame]: ...
+
+    @property
+    def channels(self) -> Channels:
+        """Those of its records. A stream that carries them keeps what they hold, even if that is in `extras`."""
+        return ()
+
+    def with_records(self) -> Iterator[Frame | Record]:
+        """In place of a plain loop: gives each frame after the records that go with it."""
+        return iter(self)
+
+    def appendix(self) -> Iterator[Record]:
+        """The records that follow the last frame taken from `with_records`, which needn't be the source's last."""
+        return iter(())
+
+    def comparison(self, kept: Channels) -> Comparison:
+        """What checks a stream with these channels against this source."""
+        return Comparison(kept, self.channels)
 
     def report_damage(self, message: str) -> None:
         """Refuses the source, unless salvaging. The reader then goes on with the next whole frame, if there is one."""

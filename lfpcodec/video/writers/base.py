@@ -4,13 +4,14 @@ A new format needs a subclass with `keeps` and `_write`, and a line in `outputs.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from contextlib import ExitStack
 from typing import IO
 
 from lfpcodec.files import create_output, writing
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
+from lfpcodec.video.records import Record, held
 from lfpcodec.video.writers import properties
 from lfpcodec.video.writers.clock import Clock
 from lfpcodec.video.writers.options import Output
@@ -29,7 +30,7 @@ class VideoWriter(ABC):
     @classmethod
     @abstractmethod
     def keeps(cls, video: VideoFormat, extension: str) -> Set[str] | None:
-        """The properties and documents that such a file is known to keep, or None if it can't hold the samples."""
+        """The properties, documents and channels' contents that it keeps, or None if it can't hold the samples."""
 
     @property
     def left_out(self) -> list[str]:
@@ -37,13 +38,20 @@ class VideoWriter(ABC):
         timing = [str(name) for name in self._clock.needs if name not in self._kept]
         if Property.TIMESTAMPS in timing:
             timing = [name for name in timing if name not in (Property.FINE_TIMESTAMPS, Property.LAST_DURATION)]
-        return properties.left_out(self._given, self._kept) + timing
+        others = [name for name in held(self._output.channels) if name not in self._kept]
+        return others + properties.left_out(self._given, self._kept) + timing
 
     def write(self, frame: Frame) -> None:
         if self._output.options.pix_fmt:
             frame = frame.converted(self._given)
         with writing(self._output.destination):
             self._write(self._clock.retime(frame))
+
+    def add(self, record: Record) -> None:  # noqa: B027
+        """Takes a record before its frame, or the appendix's after the last. It may be of any channel."""
+
+    def cut(self, later: Iterator[Record]) -> None:  # noqa: B027
+        """Says that the frames have stopped before the stream's end. It may read on, for records that lag."""
 
     def finish(self) -> None:  # noqa: B027
         """Completes the file after the last frame. It isn't called after a failure."""

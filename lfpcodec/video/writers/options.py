@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from lfpcodec.errors import SettingsError, check_kind, switch
 from lfpcodec.files import PathOrFile
+from lfpcodec.video.records import Channels
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,15 @@ class OutputOptions:
     codec_options: Mapping[str, str] = field(default_factory=dict)
     playable: bool = False
     """Write lossy H.264 that phones and browsers open."""
+    video_only: bool = False
+    """Leave out whatever else the stream carries, such as sound."""
 
     def __post_init__(self) -> None:
         for name in ("format", "pix_fmt", "codec"):
             check_kind(name, getattr(self, name), str | None, "a string")
         check_kind("codec_options", self.codec_options, Mapping, "a dictionary")
         switch("playable", self.playable)
+        switch("video_only", self.video_only)
         if self.playable and (self.pix_fmt or self.codec):
             raise SettingsError("--playable chooses the codec and pixel format, so leave out --codec and --pix-fmt")
         if self.codec_options and not (self.codec or self.playable):
@@ -42,3 +46,4 @@ class Output:
     overwrite: bool
     inputs: Sequence[PathOrFile]
     whole: bool
+    channels: Channels = ()

@@ -10,6 +10,7 @@ from lfpcodec.files import PathOrFile, name_of, path_of, writing
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.pixel_formats import CHROMA, describe
 from lfpcodec.video.readers.inputs import RAW_SUFFIXES
+from lfpcodec.video.records import Channels
 from lfpcodec.video.writers.base import VideoWriter
 from lfpcodec.video.writers.options import Output, OutputOptions
 
@@ -38,10 +39,12 @@ def create_video(
     overwrite: bool = False,
     inputs: Iterable[PathOrFile] = (),
     whole: bool = False,
+    channels: Channels = (),
 ) -> Iterator[VideoWriter]:
     """Gives a writer of frames. The file takes its name only if the block succeeds, and never replaces `inputs`.
 
     `whole` promises all of the source's frames, so that a length in its Y4M header is passed on as it stands.
+    `channels` are those of the records that the writer will be given.
     """
     chosen = options or OutputOptions()
     extension = _extension(destination, options)
@@ -52,9 +55,12 @@ def create_video(
         problem = f".{extension} can't hold {describe(video.geometry)} without loss"
         advice = f". To convert it, add --pix-fmt {_nearest_pix_fmt(video, extension)}" if options else ""
         raise OutputError(f"{problem}, but these can: {', '.join(outputs_keeping(video))}{advice}")
+    output = Output(
+        destination, extension, chosen, overwrite, list(inputs), whole, () if chosen.video_only else channels
+    )
     with ExitStack() as resources:
         with writing(destination):
-            writer = kind(video, Output(destination, extension, chosen, overwrite, list(inputs), whole), resources)
+            writer = kind(video, output, resources)
         yield writer
         with writing(destination):
             writer.finish()

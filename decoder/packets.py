@@ -11,26 +11,26 @@ from lfpcodec.errors import StreamError
 from lfpcodec.parallel import Courier, Workers, unpack
 from lfpcodec.video.frame import Frame
 
-Record = Packet | StreamError
+Coded = Packet | StreamError
 
 
-def decode_records(decoder: FrameDecoder, records: Iterable[Record]) -> Iterator[Frame | StreamError]:
+def decode_packets(decoder: FrameDecoder, packets: Iterable[Coded]) -> Iterator[Frame | StreamError]:
     """After damage, gives the intact frames that were held back, and goes on at the next key frame."""
     broken = False
-    for record in records:
-        if isinstance(record, Packet):
-            if broken and not record.key:
+    for packet in packets:
+        if isinstance(packet, Packet):
+            if broken and not packet.key:
                 continue
             try:
-                frames = decoder.decode(record)
+                frames = decoder.decode(packet)
             except StreamError as error:
-                record = error
+                packet = error
             else:
                 broken = False
                 yield from frames
                 continue
         broken = True
-        yield record
+        yield packet
         yield from decoder.order.drain()
 
 
@@ -38,7 +38,7 @@ def decode_records(decoder: FrameDecoder, records: Iterable[Record]) -> Iterator
 class _Segment:
     recipe: Recipe
     name: str
-    records: Iterable[Record]
+    packets: Iterable[Coded]
     start: int
     stop: float
     courier: Courier
@@ -48,29 +48,29 @@ def _decode(segment: _Segment) -> Iterable[Frame | StreamError]:
     """Runs on a worker."""
     decoder = FrameDecoder(segment.recipe.header, segment.recipe.toolkit(), segment.name)
 
-    def wanted(records: Iterable[Record]) -> Iterator[Frame | StreamError]:
-        for item in decode_records(decoder, records):
+    def wanted(packets: Iterable[Coded]) -> Iterator[Frame | StreamError]:
+        for item in decode_packets(decoder, packets):
             if isinstance(item, StreamError) or item.index >= segment.start:
                 yield item
             if isinstance(item, Frame) and item.index + 1 >= segment.stop:
                 return
 
-    with unpack(segment.records) as records:
-        return segment.courier.pack(wanted(records))
+    with unpack(segment.packets) as packets:
+        return segment.courier.pack(wanted(packets))
 
 
-def spread_records(
-    workers: Workers, recipe: Recipe, name: str, records: Iterable[Record], start: int, stop: float
+def spread_packets(
+    workers: Workers, recipe: Recipe, name: str, packets: Iterable[Coded], start: int, stop: float
 ) -> Iterator[Frame | StreamError]:
-    """Like `decode_records`, but may leave out what lies before `start`, and ends at `stop`."""
+    """Like `decode_packets`, but may leave out what lies before `start`, and ends at `stop`."""
     key = -1
 
-    def segment_of(record: Record) -> int:
+    def segment_of(packet: Coded) -> int:
         nonlocal key
-        key = record.index if isinstance(record, Packet) and record.key else key
+        key = packet.index if isinstance(packet, Packet) and packet.key else key
         return key
 
-    groups = takewhile(lambda group: group[0] < stop, groupby(records, segment_of))
+    groups = takewhile(lambda group: group[0] < stop, groupby(packets, segment_of))
     courier = workers.courier
     segments = (_Segment(recipe, name, courier.pack(members), start, stop, courier) for _, members in groups)
     for result in workers.map(_decode, segments):
