@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lfpcodec.encoder.stream import EncodedPacket, Encoder
     from lfpcodec.encoder.writer import EncodeReport, StreamWriter
     from lfpcodec.parallel import Workers, open_workers
+    from lfpcodec.trees.runs import TreeReport, encode_tree, verify_tree
     from lfpcodec.video.format import VideoFormat
     from lfpcodec.video.frame import Frame
     from lfpcodec.video.readers.inputs import open_video
@@ -43,6 +44,7 @@ _EXPORTS = {
     "encoder.stream": ("EncodedPacket", "Encoder"),
     "encoder.writer": ("EncodeReport", "StreamWriter"),
     "parallel": ("Workers", "open_workers"),
+    "trees.runs": ("TreeReport", "encode_tree", "verify_tree"),
     "video.format": ("VideoFormat",),
     "video.frame": ("Frame",),
     "video.readers.inputs": ("open_video",),
@@ -52,8 +54,9 @@ _EXPORTS = {
 __all__ = [
     "DamagedInputError", "DecodeReport", "Decoder", "EncodeReport", "EncodedPacket", "Encoder", "EncoderSettings",
     "Frame", "InputError", "LfpError", "MismatchError", "ModelError", "OutputError", "OutputOptions", "SettingsError",
-    "StreamError", "StreamInfo", "StreamReader", "StreamWriter", "Verification", "VideoFormat", "WorkerError",
-    "Workers", "create_stream", "create_video", "decode", "encode", "info", "open_video", "open_workers", "verify",
+    "StreamError", "StreamInfo", "StreamReader", "StreamWriter", "TreeReport", "Verification", "VideoFormat",
+    "WorkerError", "Workers", "create_stream", "create_video", "decode", "encode", "encode_tree", "info", "open_video",
+    "open_workers", "verify", "verify_tree",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

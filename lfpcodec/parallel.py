@@ -111,10 +111,16 @@ class Workers:
     courier = Courier()
     remote = False
 
+    @property
+    def count(self) -> int:
+        """How many tasks run at once."""
+        return 1
+
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Gives results in the order of `tasks`, which it takes only as room frees up: two for each worker.
 
         The function, tasks and results must be picklable. A task may run twice. Its exception is raised here.
+        Threads that call this at once share the room.
         """
         return map(function, tasks)
 
@@ -132,21 +138,31 @@ class _Remote(Workers):
     ) -> None:
         self._submit, self._count, self._failures = submit, count, failures
         self.threads, self.courier = threads, courier
+        self._callers: set[int] = set()
+
+    @property
+    def count(self) -> int:
+        return self._count()
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         futures: deque[Any] = deque()
+        self._callers.add(caller := threading.get_ident())
         try:
             for task in tasks:
                 futures.append(self._submit(partial(function, task)))
-                while futures and (futures[0].done() or len(futures) >= _IN_FLIGHT_PER_WORKER * self._count()):
+                while futures and (futures[0].done() or len(futures) >= self._room()):
                     yield futures.popleft().result()
             while futures:
                 yield futures.popleft().result()
         except tuple(self._failures) as error:
             raise WorkerError(next(text for kind, text in self._failures.items() if isinstance(error, kind))) from error
         finally:
+            self._callers.discard(caller)
             for future in futures:
                 future.cancel()
+
+    def _room(self) -> int:
+        return _IN_FLIGHT_PER_WORKER * self.count // max(len(self._callers), 1)
 
 
 @contextmanager

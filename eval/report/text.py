@@ -1,7 +1,5 @@
 """Tables as aligned text and as CSV, and documents as Markdown."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,6 +7,7 @@ from rich.cells import cell_len
 
 from lfpcodec.eval.names import visible
 from lfpcodec.eval.report.document import Document, Plot, Table
+from lfpcodec.text import CSV_MARK, csv_lines
 
 
 def as_text(table: Table) -> str:
@@ -31,16 +30,10 @@ def _notes(table: Table) -> list[str]:
 
 
 def as_csv(records: Sequence[Mapping[str, object]], columns: Sequence[str]) -> bytes:
-    """UTF-8 with the mark that spreadsheets need. Text that they would run as a formula gets an apostrophe."""
+    def shown(value: object) -> object:
+        return visible(value) if isinstance(value, str) else value
 
-    def inert(value: object) -> object:
-        if isinstance(value, str):
-            return re.sub(r"^(?=\s*[-=+@])|(?<=;)(?=\s*[-=+@])", "'", visible(value))  # some split cells at ;
-        return f"{value:.10g}" if isinstance(value, float) else value
-
-    text = io.StringIO()
-    csv.writer(text).writerows([columns, *([inert(record.get(name)) for name in columns] for record in records)])
-    return text.getvalue().encode("utf-8-sig")
+    return CSV_MARK + csv_lines([columns, *([shown(record.get(name)) for name in columns] for record in records)])
 
 
 def as_markdown(document: Document) -> str:

@@ -7,9 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lfpcodec.cli import options
-from lfpcodec.cli.console import printable, say, stopping_cleanly
+from lfpcodec.cli.console import say, stopping_cleanly
 from lfpcodec.encoder.settings import DEFAULT_QP, EncoderSettings
 from lfpcodec.eval.settings import BENCH_MODES, BenchSettings
+from lfpcodec.text import printable
 
 
 def bench(

@@ -9,13 +9,10 @@ from types import FrameType
 
 from lfpcodec.files import discard_unfinished
 from lfpcodec.parallel import COMPILING, STOP_SIGNALS
+from lfpcodec.text import printable
 
 INCOMPLETE = 3
 """The exit status when a command did its work, and found that something is lost or left out."""
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def say(text: str) -> None:

@@ -9,7 +9,7 @@ from typer import Argument
 
 import lfpcodec
 from lfpcodec.cli import options
-from lfpcodec.cli.console import printable
+from lfpcodec.text import printable
 from lfpcodec.video.pixel_formats import format_name
 
 if TYPE_CHECKING:

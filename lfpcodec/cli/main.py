@@ -9,7 +9,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from lfpcodec.cli import bench, chaos, compare, decode, encode, evaluate, info, predict, train, train_tools, verify
+from lfpcodec.cli import (
+    archive,
+    bench,
+    chaos,
+    compare,
+    decode,
+    encode,
+    evaluate,
+    info,
+    predict,
+    train,
+    train_tools,
+    verify,
+)
 from lfpcodec.cli.console import explain, say
 from lfpcodec.errors import LfpError
 
@@ -51,6 +64,7 @@ app = typer.Typer(
 app.command()(encode.encode)
 app.command()(decode.decode)
 app.command()(verify.verify)
+app.command()(archive.archive)
 app.command()(info.info)
 app.command()(predict.predict)
 app.command()(predict.predictors)

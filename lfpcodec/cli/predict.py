@@ -7,9 +7,10 @@ from typing import Annotated
 from typer import Argument
 
 from lfpcodec.cli import options
-from lfpcodec.cli.console import count, printable, progress, say, stopping_cleanly
+from lfpcodec.cli.console import count, progress, say, stopping_cleanly
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.errors import InputError, LfpError
+from lfpcodec.text import printable
 from lfpcodec.video.readers.base import check_frame_limit
 
 

@@ -8,9 +8,10 @@ from typer import Argument, Exit
 import lfpcodec
 from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.cli import options
-from lfpcodec.cli.console import INCOMPLETE, count, printable, progress, say, stopping_cleanly
+from lfpcodec.cli.console import INCOMPLETE, count, progress, say, stopping_cleanly
 from lfpcodec.errors import SettingsError
 from lfpcodec.files import PathOrFile
+from lfpcodec.text import printable
 from lfpcodec.video.readers.base import VideoReader
 
 

@@ -24,14 +24,11 @@ def find_images(path: Path) -> list[Path]:
     """The images in a folder, or those that fit a pattern, in numeric order. Numbers may start anywhere, and skip."""
     with os_errors_as(InputError, f"read {path}"):
         is_folder = path.is_dir()
-        found = sorted(filter(_is_image, path.iterdir()) if is_folder else _matching(path))
+        found = sorted(filter(is_image, path.iterdir()) if is_folder else _matching(path))
     if not found:
         advice = ": a folder is read as one video's frames, so give its videos one at a time" if is_folder else ""
         raise InputError(f"{path} names no images{advice}")
-    groups: dict[str, list[Path]] = {}
-    for file in found:
-        groups.setdefault(series(file.stem), []).append(file)
-    if len(groups) > 1:
+    if len(groups := by_series(found)) > 1:
         first, second, *_ = sorted(f"{name}{files[0].suffix}" for name, files in groups.items())
         advice = _choice(max(groups.values(), key=len)) or "number them all in one way, or give each series a folder"
         raise InputError(f"{path} mixes images named {first} and {second}; {advice}")
@@ -41,6 +38,40 @@ def find_images(path: Path) -> list[Path]:
         alike = [file for file in found if file.suffix == found[0].suffix]
         advice = (len(alike) < len(found) and _choice(alike)) or "rename them with one whole number each"
         raise InputError(f"the order of {path} is unclear, as {error}; {advice}") from error
+
+
+def is_image(file: Path) -> bool:
+    return file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "." and not file.is_dir()
+
+
+def by_series(images: Iterable[Path]) -> dict[str, list[Path]]:
+    groups: dict[str, list[Path]] = {}
+    for file in images:
+        groups.setdefault(series(file.stem), []).append(file)
+    return groups
+
+
+def pattern_for(files: list[Path]) -> Path | None:
+    """A pattern that names just these files, if there is one and their order is clear."""
+    name = files[0].name
+    for digits in re.finditer("[0-9]+", files[0].stem):
+        pattern = files[0].with_name(f"{name[: digits.start()]}%d{name[digits.end() :]}")
+        with suppress(UnclearOrder):
+            if set(_matching(pattern)) == set(files) and order([file.stem for file in files]):
+                return pattern
+    return None
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """All that lies in a folder, in order of name, and each subfolder before its contents. No link is entered."""
+    waiting = [folder]
+    while waiting:
+        path = waiting.pop()
+        if path is not folder:
+            yield path
+        with os_errors_as(InputError, f"read {path}"):
+            if path.is_dir() and (path is folder or not path.is_symlink()):
+                waiting += sorted(path.iterdir(), reverse=True)
 
 
 def other_files(source: Path, images: Iterable[Path]) -> list[str]:
@@ -86,19 +117,9 @@ def create_numbered(
             file.replace(folder / file.name)
 
 
-def _is_image(file: Path) -> bool:
-    return file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "." and not file.is_dir()
-
-
 def _choice(files: list[Path]) -> str | None:
-    """Advice on a pattern that names just these files, if there is one and their order is clear."""
-    name = files[0].name
-    for digits in re.finditer("[0-9]+", files[0].stem):
-        pattern = files[0].with_name(f"{name[: digits.start()]}%d{name[digits.end() :]}")
-        with suppress(UnclearOrder):
-            if set(_matching(pattern)) == set(files) and order([file.stem for file in files]):
-                return f"choose with a pattern such as {pattern}"
-    return None
+    pattern = pattern_for(files)
+    return f"choose with a pattern such as {pattern}" if pattern else None
 
 
 def _matching(pattern: Path) -> list[Path]:

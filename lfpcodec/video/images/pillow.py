@@ -42,3 +42,10 @@ def sketch(path: Path) -> Hashable:
             coding = coding[0]  # the rest holds offsets
         return image.format, image.mode, image.has_transparency_data, repr((coding, getattr(image, "layer", None)))
     return None
+
+
+def sides(path: Path) -> tuple[int, ...] | None:
+    """The shorter side and the longer, since Pillow turns a TIFF by its orientation. None if it can't open it."""
+    with suppress(ImageError), reading("header"), Image.open(path, formats=_SKETCHED) as image:
+        return tuple(sorted(image.size))
+    return None
