@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.context import SpawnContext, SpawnProcess
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -182,13 +183,22 @@ def open_workers(jobs: int = 1, cluster: str | None = None, notify: Notify | Non
             yield _start_processes(jobs, notify, stack) if jobs > 1 else Workers()
 
 
+class _Process(SpawnProcess):
+    terminate = SpawnProcess.kill  # it is deaf to SIGTERM, and a broken pool waits for all its workers to end
+
+
+class _Context(SpawnContext):
+    """A fork would lack the threads of onnxruntime's pools."""
+
+    Process = _Process
+
+
 def _start_processes(jobs: int, notify: Notify | None, stack: ExitStack) -> Workers:
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from multiprocessing import get_context
 
     jobs = min(jobs, _MOST_ON_WINDOWS) if sys.platform == "win32" else jobs
     folder = stack.enter_context(private_folder())
-    context = get_context("spawn")  # a fork would lack the threads of onnxruntime's pools
+    context = _Context()
     lifeline, held = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(jobs, context, _prepare_process, (lifeline, folder, context.Semaphore(), notify))
     stack.callback(pool.shutdown, cancel_futures=True)

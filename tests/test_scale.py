@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from multiprocessing import active_children
 from operator import length_hint
 from pathlib import Path
 
@@ -100,6 +101,18 @@ def test_a_dead_process_is_an_error():
     with open_workers(jobs=2) as pool, pytest.raises(WorkerError, match="a worker process died"):
         list(pool.map(os._exit, [1]))
     assert not pool.courier.folder.exists()
+
+
+def test_a_death_ends_the_other_workers_and_fails_the_next_task():
+    others = set(active_children())
+
+    def tasks():
+        yield from ["import time; time.sleep(999)", "import os; os._exit(1)"]
+        wait_for(lambda: set(active_children()) <= others)
+        yield "pass"
+
+    with open_workers(jobs=2) as pool, pytest.raises(WorkerError, match="a worker process died"):
+        list(pool.map(exec, tasks()))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
