@@ -247,6 +247,8 @@ class DecodeReport:
     """What the stream holds and the output has no place for, such as rotation."""
     repairs: tuple[str, ...] = ()
     """A message for each fault that the file's parity showed."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about what was written, as sentences."""
 
 
 def decode(
@@ -292,4 +294,5 @@ def decode(
                 writer.cut(later)
         if not timeline.frames:
             raise StreamError(f"no frame could be salvaged: {reader.damage[0]}")
-    return DecodeReport(writer.video, timeline.frames, timeline.seconds, tuple(writer.left_out), tuple(reader.repairs))
+    left_out, repairs, notes = tuple(writer.left_out), tuple(reader.repairs), tuple(writer.notes)
+    return DecodeReport(writer.video, timeline.frames, timeline.seconds, left_out, repairs, notes)

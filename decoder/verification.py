@@ -62,6 +62,8 @@ def verify(
         original = (
             source if isinstance(source, VideoReader) else stack.enter_context(_open_source(source, reader.video))
         )
+        if path := path_of(reader.files[0]):
+            original.pass_over(path)
         others = original.comparison(reader.channels)
         return _compare(reader, _frames(reader, lambda record: others.add(record, False), on_frame), original, others)
 

@@ -12,7 +12,7 @@ from typing import cast
 from lfpcodec.decoder.files import StreamReader
 from lfpcodec.decoder.stream import DisplayOrder
 from lfpcodec.encoder.chunks import ChunkEncoder
-from lfpcodec.encoder.recording import Recording
+from lfpcodec.encoder.recording import Channels, Recording
 from lfpcodec.encoder.resume import Interrupted, Journal
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket
@@ -124,7 +124,9 @@ def encode(
             raise OutputError(f"a stream is no {path.suffix} file, so choose a name such as {path.stem}.lfp")
         is_excerpt = frames is not None and not (reader.frame_count and reader.frame_count <= frames)
         video = without_length(reader.video) if is_excerpt else reader.video
-        channels = () if settings.video_only else reader.channels
+        if path:
+            reader.pass_over(path)
+        channels = _channels(reader, settings)
         encoder = ChunkEncoder(video, given, threads=threads, device=device, channels=channels)
         journal = Journal(path, Path(file.name), encoder.header, settings) if path and is_temporary(file) else None
 
@@ -185,6 +187,11 @@ def _settings_for(reader: VideoReader, given: EncoderSettings) -> EncoderSetting
             f"to accept that, give --qp{instead}"
         )
     return settings
+
+
+def _channels(reader: VideoReader, settings: EncoderSettings) -> Channels:
+    exact, offered = settings.parameters.max_error == 0, () if settings.video_only else reader.channels
+    return tuple(channel for channel in offered if exact or not channel.needs_exact_frames)
 
 
 def _checked(reader: VideoReader, encoder: ChunkEncoder) -> Iterator[Frame]:

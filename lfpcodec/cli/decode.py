@@ -54,7 +54,7 @@ def decode(
         progress("Decoding", reader.frame_count) as advance,
     ):
         report = lfpcodec.decode(reader, output, how, overwrite=force, on_frame=lambda _: advance())
-    for message in report.repairs:
+    for message in (*report.notes, *report.repairs):
         say(message)
     if report.repairs and not reader.damage:
         say("Every frame is right, but replace the damaged file: restore a copy, or encode these frames again.")

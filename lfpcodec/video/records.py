@@ -18,6 +18,8 @@ class Channel:
     """What messages call its contents, such as `sound`. They may be in the reader's `extras` too."""
     description: bytes = field(default=b"", repr=False)
     """What a writer needs before the first frame."""
+    needs_exact_frames: bool = field(default=False, compare=False)
+    """Whether only a lossless stream should carry it. Streams don't store this."""
 
 
 Channels = tuple[Channel, ...]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lfpcodec.errors import DamagedInputError, SettingsError
@@ -65,6 +66,9 @@ class VideoReader(ABC):
     def appendix(self) -> Iterator[Record]:
         """The records that follow the last frame taken from `with_records`, which needn't be the source's last."""
         return iter(())
+
+    def pass_over(self, stream: Path) -> None:  # noqa: B027
+        """Says where the source's own stream is, which is no part of it even if it lies in its folder."""
 
     def comparison(self, kept: Channels) -> Comparison:
         """What checks a stream with these channels against this source."""

@@ -26,6 +26,8 @@ class VideoWriter(ABC):
         """The format in the file."""
         self._output, self._resources, self._clock = output, resources, Clock(video)
         self._given, self._kept = video, self.keeps(video, output.extension) or set()
+        self.notes: list[str] = []
+        """What the user should know about what was written, as sentences."""
 
     @classmethod
     @abstractmethod
