@@ -12,7 +12,7 @@ from typing import cast
 from lfpcodec.decoder.files import StreamReader
 from lfpcodec.decoder.stream import DisplayOrder
 from lfpcodec.encoder.chunks import ChunkEncoder
-from lfpcodec.encoder.recording import Channels, Recording
+from lfpcodec.encoder.recording import Recording
 from lfpcodec.encoder.resume import Interrupted, Journal
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.encoder.stream import EncodedPacket
@@ -28,7 +28,7 @@ from lfpcodec.video.geometry import MAX_SIDE
 from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.readers.memory import MemoryReader
-from lfpcodec.video.records import Record, held
+from lfpcodec.video.records import Channels, Record, held
 from lfpcodec.video.writers.outputs import EXTENSIONS, create_video
 from lfpcodec.video.writers.y4m import without_length
 
