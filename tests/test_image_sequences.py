@@ -83,10 +83,10 @@ def test_verify_names_all_else_in_a_folder(cli, here):
     (here / "in" / "2.png").mkdir()
     (here / "in" / ".notes").touch()
     (here / "in" / "sound.wav").touch()
-    assert "other files (.notes, 2.png/, sound.wav)" in cli("verify", "s.lfp", "in", status=3).output
+    assert "other files (.notes, 2.png, sound.wav)" in cli("verify", "s.lfp", "in", status=3).output
     cli("verify", "s.lfp", "in/f%d.png")
     (here / "in" / "f01.png").rename(here / "in" / "f07.png")
-    assert "file names (f00.png to f07.png)" in cli("verify", "s.lfp", "in/f%d.png", status=3).output
+    assert "file names (f07.png)" in cli("verify", "s.lfp", "in/f%d.png", status=3).output
 
 
 @pytest.mark.parametrize("modes", [("L", "RGB", "RGBA"), ("RGBA", "LA", "1"), ("P", "transparent", "L")])

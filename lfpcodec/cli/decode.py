@@ -15,7 +15,10 @@ from lfpcodec.errors import SettingsError
 def decode(
     source: Annotated[str, Argument(metavar="IN", help="A stream, or - for a pipe.")],
     destination: Annotated[
-        str, Argument(metavar="OUT", help="A .y4m, .yuv, .mkv, .mp4, .mov, .avi, .nut or .webm, frame%04d.png, or -.")
+        str,
+        Argument(
+            metavar="OUT", help="A .y4m, .yuv, .mkv, .mp4, .mov, .avi, .nut or .webm, frame%04d.png, folder/, or -."
+        ),
     ],
     start: Annotated[int, Option(metavar="N", help="Begin at frame N, counting from 0.")] = 0,
     frames: options.Frames = None,

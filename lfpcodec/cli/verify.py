@@ -56,6 +56,8 @@ def verify(
     else:
         finding = "every sample equals the source's"
     print(f"{count(result.frames, 'frame')}: {finding}.")
+    for note in result.notes:
+        print(printable(note))
     if result.missing:
         print(printable(f"Keep the source, because the stream lacks: {', '.join(result.missing)}."))
         raise Exit(INCOMPLETE)

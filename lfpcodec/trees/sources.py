@@ -72,7 +72,8 @@ class Source:
 
     def _files(self) -> list[Path]:
         if self.name.endswith("/"):
-            return [path for path in walk(self.path) if path.is_file()]
+            images = set(self.images)
+            return [path for path in walk(self.path) if path in images or (path.is_file() and not path.is_symlink())]
         return list(self.images or [self.path])
 
 

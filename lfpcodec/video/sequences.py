@@ -63,14 +63,16 @@ def pattern_for(files: list[Path]) -> Path | None:
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """All that lies in a folder, in order of name, and each subfolder before its contents. No link is entered."""
+    """All that lies in a folder, in order of name, and each subfolder before its contents. No link is entered,
+    nor any subfolder that may not be read.
+    """
     waiting = [folder]
     while waiting:
         path = waiting.pop()
         if path is not folder:
             yield path
         with os_errors_as(InputError, f"read {path}"):
-            if path.is_dir() and (path is folder or not path.is_symlink()):
+            if path is folder or (path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK)):
                 waiting += sorted(path.iterdir(), reverse=True)
 
 

@@ -1,4 +1,4 @@
-"""Splits an image file into its samples and a skeleton, and rebuilds it from the two. See docs/images.md."""
+"""Splits an image file into its samples and a skeleton, and rebuilds it from the two. See docs/format/images.md."""
 
 import zlib
 from contextlib import suppress
@@ -14,6 +14,7 @@ from lfpcodec.fields import FieldReader, signed, varint
 from lfpcodec.video.geometry import MAX_SIDE, Geometry
 from lfpcodec.video.images import uncompressed
 from lfpcodec.video.images.bits import Packing
+from lfpcodec.video.images.deflation import deflate, inflate
 from lfpcodec.video.images.formats import read_image
 from lfpcodec.video.images.raster import MAX_BLOCKS, Raster
 from lfpcodec.video.images.signatures import identify
@@ -47,16 +48,26 @@ class Split:
     """Whether the skeleton holds the whole file, as it must for a lossy JPEG. It then gains nothing by the samples."""
 
 
-def split(data: bytes, name: str = "") -> Split:
-    """Takes a file apart, and proves that it can be rebuilt. A failure is an `ImageError`, as from `read_image`."""
-    still = read_image(data, name)
+def split(data: bytes, still: Still | None = None, planes: Samples | None = None) -> Split:
+    """Takes a file apart, and proves that it can be rebuilt. A failure is an `ImageError`, as from `read_image`.
+
+    `still` is what that gives, and `planes` are its samples as they will be given to `rebuild`.
+    """
+    still = still or read_image(data)
     if len(data) > _size_limit(still.planes):
         raise ImageError(f"holds over {MAX_OVERHEAD >> 20} MiB besides its picture, which is too much to keep")
     with suppress(StreamError, ImageError):
         skeleton = _bones(data, still)
-        if skeleton and _is_same(rebuild(skeleton, still.planes), data, still, proof := proof_of(skeleton)):
+        if skeleton and _is_same(rebuild(skeleton, planes or still.planes), data, still, proof := proof_of(skeleton)):
             return Split(still, skeleton, proof, False)
-    return Split(still, _start(_Method.WHOLE, data) + _deflate(data), "bytes", True)
+    return Split(still, _start(_Method.WHOLE, data) + deflate(data), "bytes", True)
+
+
+def same_file(first: bytes, second: bytes, planes: Samples) -> bool:
+    """Whether two skeletons give one file."""
+    with suppress(StreamError):
+        return rebuild(first, planes) == rebuild(second, planes)
+    return False
 
 
 def proof_of(skeleton: bytes) -> Proof:
@@ -70,7 +81,7 @@ def rebuild(skeleton: bytes, planes: Samples) -> bytes:
         method = fields.varint(max(_Method), "its method")
         size, checksum = fields.varint(limit, "the size of its file"), fields.integer(4)
         if method == _Method.WHOLE:
-            file = np.frombuffer(_inflate(fields.rest(), size), np.uint8)
+            file = np.frombuffer(inflate(fields.rest(), size), np.uint8)
         else:
             head = fields.varint(size, "the size of its head") if method == _Method.PNG else 0
             raster = _read_raster(fields, planes, size, limit)
@@ -103,7 +114,7 @@ def _bones(data: bytes, still: Still) -> bytes | None:
     residue[: len(data)] ^= np.frombuffer(data, np.uint8)
     pieces = residue.view(np.uint64).reshape(-1, _PIECE // 8)
     used = pieces.any(axis=1)
-    return start + _raster_fields(raster) + _deflate(np.packbits(used).tobytes() + pieces[used].tobytes())
+    return start + _raster_fields(raster) + deflate(np.packbits(used).tobytes() + pieces[used].tobytes())
 
 
 def _is_same(rebuilt: bytes, data: bytes, still: Still, proof: Proof) -> bool:
@@ -128,26 +139,11 @@ def _render(raster: Raster, planes: Samples, size: int) -> NDArray[np.uint8]:
 def _add_residue(file: NDArray[np.uint8], deflated: bytes) -> None:
     pieces = file.reshape(-1, _PIECE)
     map_size = -(-len(pieces) // 8)
-    residue = np.frombuffer(_inflate(deflated, map_size + len(file)), np.uint8)
+    residue = np.frombuffer(inflate(deflated, map_size + len(file)), np.uint8)
     used = np.flatnonzero(np.unpackbits(residue[:map_size])[: len(pieces)])
     if len(residue) != map_size + len(used) * _PIECE:
         raise StreamError("its residue has the wrong size")
     pieces[used] ^= residue[map_size:].reshape(-1, _PIECE)
-
-
-def _deflate(data: bytes) -> bytes:
-    return zlib.compress(data, 9 if len(data) < 1 << 16 else 1)
-
-
-def _inflate(data: bytes, limit: int) -> bytes:
-    stream = zlib.decompressobj()
-    try:
-        inflated = stream.decompress(data, limit + 1)
-    except zlib.error as error:
-        raise StreamError("it can't be decompressed") from error
-    if len(inflated) > limit or not stream.eof or stream.unused_data:
-        raise StreamError("its compressed data has the wrong size")
-    return inflated
 
 
 def _raster_fields(raster: Raster) -> bytes:
@@ -156,7 +152,7 @@ def _raster_fields(raster: Raster) -> bytes:
     data += varint(packing.big_endian, raster.rows, raster.columns, padding, raster.planar, raster.signed)
     ends = [0, *(block.offset + block.size for block in raster.blocks())]
     gaps = signed(*(offset - end for offset, end in zip(raster.offsets, ends, strict=False)))
-    deflated = _deflate(gaps)
+    deflated = deflate(gaps)
     return data + varint(len(deflated)) + deflated
 
 
@@ -178,7 +174,7 @@ def _read_raster(fields: FieldReader, planes: Samples, size: int, limit: int) ->
         raise StreamError("it is for frames of another format")
     if raster.block_count > MAX_BLOCKS:
         raise StreamError(f"it has over {MAX_BLOCKS:,} strips or tiles")
-    gaps = FieldReader(_inflate(fields.blob(10 * MAX_BLOCKS, "its offsets"), 10 * raster.block_count))
+    gaps = FieldReader(inflate(fields.blob(10 * MAX_BLOCKS, "its offsets"), 10 * raster.block_count))
     offsets, end, total = [], 0, 0
     for block in replace(raster, offsets=(0,) * raster.block_count).blocks():
         offsets.append(end + gaps.signed())

@@ -25,6 +25,7 @@ _OPEN_CODECS = re.compile(
     "|prores|dnxhd|cfhd|speedhq|mjpeg|jpeg2000|jpegls|png|apng|bmp|cinepak|msvideo1|msrle|svq[13]|rv[1234]0"
 )
 """Likewise for codecs."""
+_STILLS = re.compile(r"\w+_pipe|image2(pipe)?|alias_pix|brender_pix|fits|ico")
 _CODEC_EXTRAS = {"gif": "palette indices", "dvvideo": "DV's recording data"}
 _PLAIN_BOXES = {"ftyp", "styp", "moov", "mdat", "moof", "mfra", "sidx", "ssix", "free", "skip", "wide", "RIFF"}
 _PLAIN_TAGS = {
@@ -83,6 +84,9 @@ class Contents:
         if roles := track.disposition & ~Disposition.default:
             yield f"the track's role ({', '.join(str(role.name) for role in roles)})"
         yield from self._of_tags(tags_of(container), tags_of(track), *outline.programs)
+        if _STILLS.fullmatch(self._kind):
+            yield f"{track.codec_context.name.upper()} headers"
+            return
         if not _OPEN_FORMATS.fullmatch(self._kind):
             yield f"whatever else the {self._kind.upper()} container holds"
         if not _OPEN_CODECS.fullmatch(codec := track.codec_context.name):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -16,10 +17,13 @@ from lfpcodec.video.format import parse_rate
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.images.signatures import SIGNATURE_SIZE, identify
 from lfpcodec.video.images.still import Damaged, ImageError, Still, Truncated, listed
+from lfpcodec.video.images.stored import find_channel, make_channel
 from lfpcodec.video.images.widening import fits, gain, widen, widest
 from lfpcodec.video.pixel_formats import describe
 from lfpcodec.video.readers.base import VideoReader
-from lfpcodec.video.sequences import has_default_names, other_files
+from lfpcodec.video.readers.image_files import FileComparison, can_store, file_records, image_records, is_output
+from lfpcodec.video.records import Channels, Comparison, Record
+from lfpcodec.video.sequences import has_default_names, other_files, walk
 
 _MILLISECOND = Fraction(1, 1000)
 _UNTIMED = 100
@@ -32,6 +36,12 @@ _TAGS = {
     "color_primaries": "colour tags",
     "color_transfer": "colour tags",
 }
+
+_WHOLE = (
+    "Images such as JPEG can't be rebuilt from their samples, so they are stored whole as well. "
+    "The stream is larger than they are, and --video-only leaves them out."
+)
+_RECOMPRESSED = "Compressed PNG and TIFF files come back with the same samples and metadata, but not the same bytes."
 
 Named = tuple[str, Still | Damaged]
 
@@ -54,6 +64,9 @@ def open_image(
         animated, file = _is_animated_png(file)
         if animated:
             return None, file
+
+    if _is_lone(file, kind):
+        return ImageReader(name, [Path(name)], parse_rate(fps), salvage), file
 
     def images(file: IO[bytes]) -> Iterator[Named]:
         with _naming(name), os_errors_as(InputError, f"read {name}"):
@@ -148,27 +161,118 @@ class _StillsReader(VideoReader):
 
 
 class ImageReader(_StillsReader):
-    """`name` is the folder or the pattern in which `paths` were found."""
+    """`name` is the folder or the pattern in which `paths` were found, or the only one of them."""
 
     def __init__(self, name: str, paths: list[Path], frame_rate: Fraction | None, salvage: bool = False) -> None:
-        images = ((str(path), _read(path)) for path in paths)
-        super().__init__(name, images, frame_rate, salvage, _examples(paths))
+        self._paths, self._place, self._taken = paths, Path(name), set[Path]()
+        self._outputs: list[Path] = []
+        self._comparison: FileComparison | None = None
+        super().__init__(name, self._read_all(), frame_rate, salvage, _examples(paths))
         self.files, self.frame_count = list(paths), len(paths)
-        if others := other_files(Path(name), paths):
+        self._names_matter = paths != [self._place] and not has_default_names(paths)
+        self._channels: Channels = (make_channel(paths, bool(others := other_files(self._place, paths))),)
+        if others:
             self.extras.append(f"other files ({listed(others)})")
-        if not has_default_names(paths):
+            self.files += [self._place / name for name in others if not name.endswith(".lfp")]
+        if self._names_matter:
             span = " to ".join(listed([path.name]) for path in dict.fromkeys((paths[0], paths[-1])))
             self.extras.append(f"file names ({span})")
 
+    @property
+    def channels(self) -> Channels:
+        return self._channels
 
-def _read(path: Path) -> Still | Damaged:
+    def pass_over(self, stream: Path) -> None:
+        self._outputs.append(Path(os.path.realpath(stream)))
+        if self._channels and not any(self._others(set(self._paths))):
+            self._channels = (make_channel(self._paths, False),)
+
+    def with_records(self) -> Iterator[Frame | Record]:
+        """The records hold all that a plain loop would put in `extras`."""
+        from lfpcodec.video.images.skeleton import split
+
+        if not self._channels:
+            yield from self
+            return
+        for frame in self:
+            path, data, still = self._latest
+            try:
+                parts = split(data, still, frame.planes)
+            except ImageError as error:
+                raise InputError(f"{path} {error}; --video-only keeps the samples alone") from error
+            self.extras.clear()
+            self._add(notes=[_WHOLE] * parts.is_whole + [_RECOMPRESSED] * (parts.proof == "samples"))
+            self._taken.add(path)
+            if self._comparison:
+                self._comparison.planes = frame.planes
+            yield from image_records(path, parts.skeleton)
+            yield frame
+
+    def appendix(self) -> Iterator[Record]:
+        """An image that salvage left out counts among the other files."""
+        if not self._channels:
+            return
+        self.extras.clear()
+        if self._latest[0] != self._paths[-1] and not self._ended:
+            if others := other_files(self._place, self._paths):
+                self.extras.append(f"other files ({listed(others)}), which follow the last frame")
+            return
+        refused = []
+        for path in self._others(self._taken):
+            if can_store(path, self._place):
+                yield from file_records(path, self._place)
+            else:
+                refused.append(path.relative_to(self._place).as_posix())
+        if refused:
+            self.extras.append(f"links, and files that can't be read or stored ({listed(refused)})")
+
+    def comparison(self, kept: Channels) -> Comparison:
+        if not find_channel(kept):
+            self._channels = ()  # so that `extras` name all that the files hold
+            return super().comparison(kept)
+        self.video = replace(self.video, frame_rate=None)  # a header's comes back with it, whatever --fps said
+        self._comparison = FileComparison(kept, self._channels, self._names_matter)
+        return self._comparison
+
+    def _read_all(self) -> Iterator[Named]:
+        self._ended = False
+        for path in self._paths:
+            data, still = _read(path)
+            if isinstance(still, Still):
+                self._latest = path, data, still
+            yield str(path), still
+        self._ended = True
+
+    def _others(self, images: set[Path]) -> Iterator[Path]:
+        real = Path(os.path.realpath(self._place))
+        for path in walk(self._place) if real.is_dir() else ():
+            if path not in images and not is_output(real / path.relative_to(self._place), self._outputs):
+                yield path
+
+
+def _read(path: Path) -> tuple[bytes, Still | Damaged]:
     from lfpcodec.video.images.formats import read_image
 
     with open_input(path) as file, os_errors_as(InputError, f"read {path}"), _naming(str(path)):
+        data = file.read()
         try:
-            return read_image(file.read(), path.name)
+            return data, read_image(data, path.name)
         except Damaged as damage:
-            return damage
+            return data, damage
+
+
+def _is_lone(file: IO[bytes], kind: str) -> bool:
+    """Whether it is a file on a disk, with one whole picture."""
+    from lfpcodec.video.images.formats import read_images
+
+    with suppress(OSError, ValueError, AttributeError, ImageError):
+        path = Path(name_of(file))
+        if path.is_file() and os.path.samestat(path.stat(), os.fstat(file.fileno())) and not file.tell():
+            try:
+                return [type(image) for image in islice(read_images(file, kind), 2)] == [Still]
+            finally:
+                file.seek(0)
+    return False
 
 
 def _examples(paths: list[Path]) -> Iterator[Still]:
@@ -179,7 +283,7 @@ def _examples(paths: list[Path]) -> Iterator[Still]:
     for path in paths:
         groups.setdefault(None if path.suffix.lower() == ".dpx" else sketch(path), []).append(path)
     for group in groups.values() if len(groups) > 1 else ():
-        if still := next((image for image in map(_read, group) if isinstance(image, Still)), None):
+        if still := next((image for _, image in map(_read, group) if isinstance(image, Still)), None):
             yield replace(still, planes=tuple(plane[:1, :1].copy() for plane in still.planes))
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import av
 
 from lfpcodec.errors import OutputError
-from lfpcodec.files import path_of
+from lfpcodec.files import create_output, path_of
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.sequences import create_numbered, is_pattern
@@ -27,14 +27,27 @@ def png_bytes(frame: Frame, pix_fmt: str) -> bytes:
     return b"".join(bytes(packet) for packet in [*encoder.encode(picture), *encoder.encode(None)])
 
 
+def image_store(output: Output, resources: ExitStack) -> Callable[[int, bytes], None]:
+    """A function that stores an image by its number, in a pattern or as the only one in a file."""
+    if (path := path_of(output.destination)) and is_pattern(path):
+        return resources.enter_context(create_numbered(path, output.overwrite, output.inputs))
+    file = resources.enter_context(create_output(output.destination, output.overwrite, output.inputs))
+    stored = list[int]()
+
+    def store(index: int, data: bytes) -> None:
+        if stored:
+            kind, pattern = output.extension.upper(), f"frame%04d.{output.extension}"
+            raise OutputError(f"a {kind} file holds one frame, so give a pattern such as {pattern}, or --frames 1")
+        stored.append(index)
+        file.write(data)
+
+    return store
+
+
 class PngWriter(VideoWriter):
     def __init__(self, video: VideoFormat, output: Output, resources: ExitStack) -> None:
         super().__init__(video, output, resources)
-        self._pix_fmt = find_pix_fmt("png", video) or ""
-        if (path := path_of(output.destination)) and is_pattern(path):
-            self._store = resources.enter_context(create_numbered(path, output.overwrite, output.inputs))
-        else:
-            self._store = self._single_image()
+        self._pix_fmt, self._store = find_pix_fmt("png", video) or "", image_store(output, resources)
 
     @classmethod
     def keeps(cls, video: VideoFormat, extension: str) -> Set[str] | None:
@@ -42,14 +55,3 @@ class PngWriter(VideoWriter):
 
     def _write(self, frame: Frame) -> None:
         self._store(frame.index, png_bytes(frame, self._pix_fmt))
-
-    def _single_image(self) -> Callable[[int, bytes], None]:
-        file, stored = self._create_file(), list[int]()
-
-        def store(index: int, data: bytes) -> None:
-            if stored:
-                raise OutputError("a PNG file holds one frame, so give a pattern such as frame%04d.png, or --frames 1")
-            stored.append(index)
-            file.write(data)
-
-        return store

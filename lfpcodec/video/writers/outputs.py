@@ -1,5 +1,6 @@
 """Chooses the writer that an output's extension asks for."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,9 +9,11 @@ from pkgutil import resolve_name
 from lfpcodec.errors import OutputError, SettingsError
 from lfpcodec.files import PathOrFile, name_of, path_of, writing
 from lfpcodec.video.format import VideoFormat
+from lfpcodec.video.images import stored
 from lfpcodec.video.pixel_formats import CHROMA, describe
 from lfpcodec.video.readers.inputs import RAW_SUFFIXES
 from lfpcodec.video.records import Channels
+from lfpcodec.video.sequences import is_pattern
 from lfpcodec.video.writers.base import VideoWriter
 from lfpcodec.video.writers.options import Output, OutputOptions
 
@@ -26,6 +29,7 @@ WRITERS = {
 """Each extension's module and class. They load on demand, so that Y4M and raw video start without PyAV."""
 EXTENSIONS = tuple(WRITERS)
 
+_NO_FILES = "only a stream that --lossless made from images holds files to restore"
 _PLAYABLE = dict.fromkeys(("mp4", "mov"), "playable:PlayableWriter")
 _ADVISED = {"mkv": ".mkv", "mov": ".mov", "y4m": ".y4m", "png": "frame%04d.png", "yuv": ".yuv"}
 
@@ -47,8 +51,11 @@ def create_video(
     `channels` are those of the records that the writer will be given.
     """
     chosen = options or OutputOptions()
-    extension = _extension(destination, options)
-    kind = _load((_PLAYABLE if chosen.playable else WRITERS)[extension])
+    if restoring := _restoring(destination, chosen, channels):
+        kind, extension = restoring
+    else:
+        extension = _extension(destination, options, channels)
+        kind = _load((_PLAYABLE if chosen.playable else WRITERS)[extension])
     if chosen.pix_fmt:
         video = _converted(video, chosen.pix_fmt)
     if not (chosen.codec or chosen.playable) and kind.keeps(video, extension) is None:
@@ -68,6 +75,8 @@ def create_video(
 
 def outputs_keeping(video: VideoFormat, properties: Collection[str] = ()) -> list[str]:
     """Outputs to advise, such as `.mkv`, which hold the samples and these names from a writer's `left_out`."""
+    if stored.IMAGES in properties or stored.OTHERS in properties:
+        return ["a folder, such as files/"]
     kept = {name: _load(WRITERS[extension]).keeps(video, extension) for extension, name in _ADVISED.items()}
     return [name for name, keeps in kept.items() if keeps is not None and keeps >= {*properties}]
 
@@ -77,9 +86,34 @@ def _load(name: str) -> type[VideoWriter]:
     return kind
 
 
-def _extension(destination: PathOrFile, given: OutputOptions | None) -> str:
+def _restoring(
+    destination: PathOrFile, options: OutputOptions, channels: Channels
+) -> tuple[type[VideoWriter], str] | None:
+    """The writer and the extension, if the stream holds its source's files, and the output asks for them."""
+    channel, path = stored.find_channel(channels), path_of(destination)
+    if channel is None or options.pix_fmt or options.codec or options.playable:
+        return None
+    extension = (options.format or Path(name_of(destination)).suffix).lower().lstrip(".")
+    if path and not options.format and (_is_folder(destination) or not (extension or os.path.lexists(path))):
+        return _load("image_files:FolderWriter"), ""
+    is_stack = extension in ("tif", "tiff") and not (path and is_pattern(path)) and not stored.is_lone(channel)
+    if stored.has_extension(channel, extension) and not is_stack and not (options.video_only and extension == "png"):
+        return _load("image_files:RenamingWriter"), extension
+    return None
+
+
+def _is_folder(destination: PathOrFile) -> bool:
+    if not isinstance(destination, str | os.PathLike):
+        return False
+    return os.fspath(destination).endswith(("/", os.sep)) or os.path.isdir(destination)  # noqa: PTH112
+
+
+def _extension(destination: PathOrFile, given: OutputOptions | None, channels: Channels) -> str:
     name, path, options = name_of(destination), path_of(destination), given or OutputOptions()
     extension = (options.format or Path(name).suffix).lower().lstrip(".")
+    if extension not in EXTENSIONS and not options.format and _is_folder(destination):
+        cause = "--pix-fmt, --codec and --playable restore no files" if stored.find_channel(channels) else _NO_FILES
+        raise OutputError(f"{name} is a folder, but {cause}; give the name of a video in it")
     if extension not in EXTENSIONS:
         with writing(destination):
             is_pipe = path is None or (path.exists() and not path.is_file())
