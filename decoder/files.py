@@ -280,6 +280,8 @@ def decode(
             channels=reader.channels,
         )
         writer, timeline = stack.enter_context(output), Timeline()
+        if reader.frame_count and not reader.salvage:
+            writer.expect(reader.frame_count)
         for item in chain(items, reader.appendix()):
             if isinstance(item, Record):
                 with writing(destination):

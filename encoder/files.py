@@ -25,6 +25,8 @@ from lfpcodec.predictors.registry import model_files
 from lfpcodec.video.format import VideoFormat, parse_rate
 from lfpcodec.video.frame import Frame, FrameLike
 from lfpcodec.video.geometry import MAX_SIDE
+from lfpcodec.video.metadata import with_metadata
+from lfpcodec.video.readers.arrays import HeldArrayReader, is_array
 from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.readers.memory import MemoryReader
@@ -50,13 +52,15 @@ def create_stream(
     inputs: Iterable[PathOrFile] = (),
     on_packet: OnPacket | None = None,
     live: bool = True,
+    metadata: object = None,
 ) -> Iterator[StreamWriter]:
     """Gives a writer of frames. The file takes its name as the block ends, and never replaces `inputs`.
 
     If the block fails, the stream is finished with the frames that it has, unless there are none or `live` is false.
     """
     _check_arguments(settings, on_packet)
-    recording = Recording(switch("live", live))
+    check_kind("video", video, VideoFormat, "a VideoFormat")
+    video, recording = with_metadata(video, metadata), Recording(switch("live", live))
     with recording.listening(), create_output(destination, switch("overwrite", overwrite), inputs) as file:
         encoder = ChunkEncoder(video, settings, threads=threads, device=device)
         writer = StreamWriter(file, name_of(destination), encoder, on_packet, recording)
@@ -82,6 +86,7 @@ def encode(
     settings: EncoderSettings | None = None,
     *,
     fps: Fraction | float | str | None = None,
+    metadata: object = None,
     frames: int | None = None,
     recon: PathOrFile | None = None,
     threads: int | None = None,
@@ -97,7 +102,7 @@ def encode(
     `frames` stops it early. `recon` gets the frames that a decoder will give, and `on_packet` each new packet.
     `workers`, from `open_workers`, code several chunks of `keyint` frames at once. A run that fails keeps its
     finished chunks in hidden files beside `destination`, and `resume` goes on from them. `salvage` keeps the whole
-    frames of a damaged source.
+    frames of a damaged source. `metadata` is any JSON value, which `info` gives back.
 
     If a source that can't be read again fails or is interrupted, the stream is finished before the error is raised.
     """
@@ -109,7 +114,9 @@ def encode(
     with ExitStack() as stack:
         reader = _reader(source, fps, switch("salvage", salvage), stack)
         settings = _settings_for(reader, given)
-        recording = Recording(cannot_be_read_again(reader) and not isinstance(source, Sized), reader.files)
+        recording = Recording(
+            cannot_be_read_again(reader) and not (isinstance(source, Sized) or is_array(source)), reader.files
+        )
         stack.enter_context(recording.listening())
         models: list[str | Path] = [*model_files(settings.predictor), *settings.find_tools().values()]
         inputs = [*reader.files, *models]
@@ -123,7 +130,7 @@ def encode(
         if path and path.suffix[1:].lower() in EXTENSIONS:
             raise OutputError(f"a stream is no {path.suffix} file, so choose a name such as {path.stem}.lfp")
         is_excerpt = frames is not None and not (reader.frame_count and reader.frame_count <= frames)
-        video = without_length(reader.video) if is_excerpt else reader.video
+        video = with_metadata(without_length(reader.video) if is_excerpt else reader.video, metadata)
         if path:
             reader.pass_over(path)
         channels = _channels(reader, settings)
@@ -236,5 +243,7 @@ def _reader(
             source.salvage |= salvage
             if fps is None:
                 return source
+        if is_array(source):
+            return HeldArrayReader.as_video(source, parse_rate(fps))
         check_kind("source", source, () if isinstance(source, bytes) else Iterable, "a path, a binary file or frames")
         return MemoryReader(source, parse_rate(fps))

@@ -13,6 +13,7 @@ from lfpcodec.coding.parameters import PRESETS, CodingParameters, Preset
 from lfpcodec.coding.profile import choose_profile
 from lfpcodec.encoder.effort import EFFORTS, Effort
 from lfpcodec.errors import ModelError, SettingsError, check_kind, switch, whole_number
+from lfpcodec.video.array_layout import layout_of
 from lfpcodec.video.format import VideoFormat
 
 DEFAULT_QP = 27
@@ -95,8 +96,9 @@ class EncoderSettings:
         """What a user should know of coding this video so, as sentences."""
         geometry, notes = video.geometry, []
         if self._chooses_lossless(video):
+            why = "is an array" if layout_of(video) else f"has {geometry.bit_depth} bits"
             notes.append(
-                f"The video has {geometry.bit_depth} bits, so it is coded losslessly. "
+                f"The video {why}, so it is coded losslessly. "
                 "For a smaller stream, give --max-error or --qp (max_error or qp in Python)."
             )
         if geometry.width * geometry.height > MAX_PIXELS:
@@ -105,7 +107,7 @@ class EncoderSettings:
 
     def _chooses_lossless(self, video: VideoFormat) -> bool:
         unset = self.qp is None and self.bitrate is None and self.parameters.max_error is None
-        return unset and video.geometry.bit_depth > DEEPEST_LOSSY
+        return unset and (layout_of(video) is not None or video.geometry.bit_depth > DEEPEST_LOSSY)
 
     @property
     def parity_from(self) -> int | None:

@@ -16,6 +16,7 @@ from lfpcodec.errors import (
 )
 
 if TYPE_CHECKING:
+    from lfpcodec.arrays.lazy import LazyArray, open_array
     from lfpcodec.bitstream.info import StreamInfo, info
     from lfpcodec.decoder.files import DecodeReport, StreamReader, decode
     from lfpcodec.decoder.stream import Decoder
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _EXPORTS = {
+    "arrays.lazy": ("LazyArray", "open_array"),
     "bitstream.info": ("StreamInfo", "info"),
     "decoder.files": ("DecodeReport", "StreamReader", "decode"),
     "decoder.stream": ("Decoder",),
@@ -53,10 +55,10 @@ _EXPORTS = {
 
 __all__ = [
     "DamagedInputError", "DecodeReport", "Decoder", "EncodeReport", "EncodedPacket", "Encoder", "EncoderSettings",
-    "Frame", "InputError", "LfpError", "MismatchError", "ModelError", "OutputError", "OutputOptions", "SettingsError",
-    "StreamError", "StreamInfo", "StreamReader", "StreamWriter", "TreeReport", "Verification", "VideoFormat",
-    "WorkerError", "Workers", "create_stream", "create_video", "decode", "encode", "encode_tree", "info", "open_video",
-    "open_workers", "verify", "verify_tree",
+    "Frame", "InputError", "LazyArray", "LfpError", "MismatchError", "ModelError", "OutputError", "OutputOptions",
+    "SettingsError", "StreamError", "StreamInfo", "StreamReader", "StreamWriter", "TreeReport", "Verification",
+    "VideoFormat", "WorkerError", "Workers", "create_stream", "create_video", "decode", "encode", "encode_tree", "info",
+    "open_array", "open_video", "open_workers", "verify", "verify_tree",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 import lfpcodec
 from lfpcodec.bitstream.index import MAX_FRAMES
 from lfpcodec.errors import whole_number
+from lfpcodec.video.array_layout import plain_layout
 from lfpcodec.video.format import parse_rate
 from lfpcodec.video.orientation import image_shape
 from lfpcodec.video.readers.inputs import STREAM_MAGIC
@@ -96,7 +97,7 @@ class LfpPlugin(PluginV3):
     def properties(self, index: Selection = ...) -> ImageProperties:
         stream = self._info()
         shape = image_shape(stream.header.video)
-        dtype = np.dtype(np.uint8 if stream.header.video.geometry.bit_depth == 8 else np.uint16)
+        dtype = np.dtype((stream.array or plain_layout(stream.header.video.geometry)).dtype)
         if index is not ... and index is not None:
             return ImageProperties(shape, dtype)
         return ImageProperties((stream.frames, *shape), dtype, n_images=stream.frames, is_batch=True)

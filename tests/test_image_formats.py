@@ -270,20 +270,15 @@ def test_a_lone_damaged_image_is_not_for_salvage():
     assert not isinstance(error.value, DamagedInputError)
 
 
-@pytest.mark.parametrize(
-    ("kind", "options"), [("TIFF", {}), ("TIFF", {"big_tiff": True}), ("WEBP", {"lossless": True})]
-)
-def test_stacks_and_animations_are_read_whole(kind, options):
+def test_animations_are_read_whole():
     first, *rest = map(Image.fromarray, images(3))
-    data = saved(first, kind, save_all=True, append_images=rest, duration=[50, 200, 50], **options)
+    data = saved(first, "WEBP", save_all=True, append_images=rest, duration=[50, 200, 50], lossless=True)
     frames, _ = read_file(io.BufferedReader(Pipe(data)))
     np.testing.assert_array_equal([frame.to_ndarray() for frame in frames], images(3))
-    if kind == "WEBP":
-        assert [frame.pts * frame.video.time_base for frame in frames] == [0, Fraction(1, 20), Fraction(1, 4)]
-    else:
-        assert len(read_file(data[:-999], salvage=True)[0]) == 2
-    with pytest.raises(InputError, match="several pictures"):
-        read_image(data)
+    assert [frame.pts * frame.video.time_base for frame in frames] == [0, Fraction(1, 20), Fraction(1, 4)]
+    for several in (data, saved(first, "TIFF", save_all=True, append_images=rest)):
+        with pytest.raises(InputError, match="several pictures"):
+            read_image(several)
 
 
 @pytest.mark.parametrize("kind", ["GIF", "PNG", None])

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import safetensors
 
@@ -16,7 +17,9 @@ from lfpcodec.bitstream.packets import Packet
 from lfpcodec.bitstream.reader import PacketReader
 from lfpcodec.errors import StreamError
 from lfpcodec.files import PathOrFile, bytes_left, name_of, open_input
+from lfpcodec.video.array_layout import ArrayLayout, layout_for, layout_of
 from lfpcodec.video.format import VideoFormat
+from lfpcodec.video.metadata import metadata_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,17 @@ class StreamInfo:
     def parity(self) -> bool:
         """Whether the file was written with parity."""
         return self.header.parity_from is not None and self.size >= self.header.parity_from
+
+    @property
+    def metadata(self) -> Any:
+        """What was given to `encode`, or None."""
+        return metadata_of(self.header.video)
+
+    @property
+    def array(self) -> ArrayLayout | None:
+        """Its shape, type and axes, if the stream holds an array."""
+        video = self.header.video
+        return layout_of(video) and layout_for(video, range(self.frames))
 
     @property
     def predictor_parameters(self) -> int | None:

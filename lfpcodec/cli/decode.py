@@ -17,7 +17,7 @@ def decode(
     destination: Annotated[
         str,
         Argument(
-            metavar="OUT", help="A .y4m, .yuv, .mkv, .mp4, .mov, .avi, .nut or .webm, frame%04d.png, folder/, or -."
+            metavar="OUT", help="A video such as .y4m, .mkv or .mp4, a .npy or .tif, frame%04d.png, folder/, or -."
         ),
     ],
     start: Annotated[int, Option(metavar="N", help="Begin at frame N, counting from 0.")] = 0,

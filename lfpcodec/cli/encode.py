@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def encode(
-    source: Annotated[str, Argument(metavar="IN", help="A video, a folder or pattern of images, or - for a pipe.")],
+    source: Annotated[str, Argument(metavar="IN", help="A video, an array, a folder or pattern of images, or -.")],
     destination: Annotated[str, Argument(metavar="OUT", help="The stream to write, or - for a pipe.")],
     predictor: options.PredictorChoice = EncoderSettings.predictor,
     qp: options.Qp = None,
@@ -49,6 +49,9 @@ def encode(
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
     fps: options.Fps = None,
+    metadata: Annotated[
+        str | None, Option(metavar="JSON", help="Your own data to store: a JSON object, or a file of JSON.")
+    ] = None,
     threads: options.Threads = None,
     device: options.DeviceChoice = "cpu",
     jobs: options.Jobs = 1,
@@ -60,6 +63,7 @@ def encode(
     """Code a video as a stream."""
     started = time.perf_counter()
     options.check_qp_or_bitrate(qp, bitrate)
+    stored = options.parse_metadata(metadata)
     settings = EncoderSettings(
         predictor=predictor,
         qp=qp,
@@ -108,6 +112,7 @@ def encode(
             reader,
             output,
             settings,
+            metadata=stored,
             frames=frames,
             recon=shown,
             threads=threads,

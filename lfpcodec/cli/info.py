@@ -10,6 +10,7 @@ from typer import Argument
 import lfpcodec
 from lfpcodec.cli import options
 from lfpcodec.text import printable
+from lfpcodec.video.array_layout import DTYPES
 from lfpcodec.video.pixel_formats import format_name
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ def info(
         return
     if parameters := facts.pop("predictor_parameters"):
         facts["predictor"] = f"{facts['predictor']} ({parameters:,} parameters)"
+    if facts["metadata"] is not None:
+        facts["metadata"] = json.dumps(facts["metadata"], ensure_ascii=False)
     for name, value in facts.items():
         if value is not None and value != []:
             print(printable(f"{name.replace('_', ' '):17}{_as_text(value)}"))
@@ -36,13 +39,16 @@ def info(
 
 def _facts(stream: "StreamInfo") -> dict[str, object]:
     header, video, parameters = stream.header, stream.header.video, stream.header.parameters
-    geometry, matrix = video.geometry, video.display_matrix
+    geometry, matrix, array = video.geometry, video.display_matrix, stream.array
     return {
         "format_version": header.version,
         "width": geometry.width,
         "height": geometry.height,
         "pix_fmt": format_name(geometry),
         "bit_depth": geometry.bit_depth,
+        "shape": array and list(array.shape),
+        "dtype": array and DTYPES[array.dtype],
+        "axes": array and array.axes,
         "frames": stream.frames,
         "key_frames": list(stream.key_frames),
         "frame_rate": _ratio(video.frame_rate),
@@ -72,6 +78,7 @@ def _facts(stream: "StreamInfo") -> dict[str, object]:
         "bytes": stream.size,
         "kbit_per_second": round(stream.size * 8 / 1000 / stream.seconds, 2),
         "bits_per_pixel": round(stream.size * 8 / (stream.frames * geometry.width * geometry.height), 5),
+        "metadata": stream.metadata,
     }
 
 

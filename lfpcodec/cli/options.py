@@ -12,8 +12,10 @@ from typer import Option
 from lfpcodec.coding.parameters import Preset
 from lfpcodec.encoder.settings import DEEPEST_LOSSY, DEFAULT_QP, QP_WITH_BITRATE
 from lfpcodec.errors import InputError, OutputError, SettingsError
-from lfpcodec.files import PathOrFile
+from lfpcodec.files import PathOrFile, open_input, read_up_to
 from lfpcodec.inference.device import Device
+from lfpcodec.video.format import MAX_DOCUMENT_BYTES
+from lfpcodec.video.metadata import strict_json
 
 PredictorChoice = Annotated[str, Option(metavar="NAME", help="A predictor, or a model file.")]
 Qp = Annotated[
@@ -80,6 +82,23 @@ def parse_bitrate(text: str | None) -> float | None:
     if match is None:
         raise SettingsError(f"--bitrate must be in kbit/s, like 500, 500k or 2M, not {text}")
     return float(match[1]) * (1000 if match[2] == "m" else 1)
+
+
+def parse_metadata(text: str | None) -> object:
+    """The JSON that the text is, if it begins as an object or a list does, or else that the file named holds."""
+    if text is None:
+        return None
+    if text.lstrip().startswith(("{", "[")) and not os.path.isfile(text):  # noqa: PTH113
+        data = os.fsencode(text)
+    else:
+        with open_input(text) as file:
+            data = bytes(read_up_to(file, MAX_DOCUMENT_BYTES + 1))
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise SettingsError(f"--metadata is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
+    try:
+        return strict_json(data)
+    except ValueError as error:
+        raise SettingsError(f"--metadata must be JSON: {error}") from None
 
 
 def parse_size(text: str | None) -> tuple[int, int] | None:

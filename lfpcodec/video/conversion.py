@@ -6,6 +6,7 @@ import av
 import numpy as np
 
 from lfpcodec.errors import OutputError
+from lfpcodec.video.array_layout import ARRAY, TIFF_TAGS
 from lfpcodec.video.av_filters import FilterChain
 from lfpcodec.video.av_planes import CHROMA_LOCATIONS, make_picture, read_picture
 from lfpcodec.video.format import UNSPECIFIED, VideoFormat
@@ -31,7 +32,8 @@ def converted_format(video: VideoFormat, name: str) -> VideoFormat:
     after = named.geometry
     if after == before and not (named.color_range == "full" and is_limited(video)):
         return replace(video, raw_format=name)
-    video = replace(video, geometry=after, y4m_header=None, raw_format=name)
+    documents = tuple(document for document in video.documents if document[0] not in (ARRAY, TIFF_TAGS))
+    video = replace(video, geometry=after, y4m_header=None, raw_format=name, documents=documents)
     if after.rgb:
         return replace(video, color_range="full", color_matrix=RGB_MATRIX)
     if named.color_range == "full" or (_is_grey(after) and not _is_grey(before)):

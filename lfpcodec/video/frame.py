@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.errors import InputError
+from lfpcodec.video.array_layout import ArrayLayout, array_format, layout_of
+from lfpcodec.video.array_samples import check_dtype, to_elements, to_samples
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.levels import Levels, plane_levels, rescale
@@ -67,6 +69,7 @@ class Frame:
 
         It is rotated and mirrored as the video says. RGB samples are unchanged, and so are grey ones unless their
         range is tagged as limited. YUV is converted by its colour tags, to 8 bits or, if deeper, to 16.
+        An array's frames have the array's type.
         """
         geometry, planes = self.video.geometry, self.planes
         if len(planes) > 2 and not geometry.rgb:
@@ -77,7 +80,8 @@ class Frame:
         else:
             planes = (rescale(planes[0], plane_levels(self.video)[0], Levels.full(geometry.bit_depth)), *planes[1:])
         shown = [Orientation.of(self.video).apply(plane) for plane in planes]
-        return np.ascontiguousarray(np.stack(shown, axis=-1)) if len(shown) > 1 else shown[0].copy()
+        image = np.ascontiguousarray(np.stack(shown, axis=-1)) if len(shown) > 1 else shown[0].copy()
+        return to_elements(image, layout.dtype) if (layout := layout_of(self.video)) else image
 
 
 class Timeline:
@@ -102,7 +106,8 @@ def as_frame(given: FrameLike, video: VideoFormat | None = None) -> Frame:
     """Takes a `Frame`, a PyAV frame, an image as `Frame.to_ndarray` gives it, or a sequence of planes.
 
     The result is checked against `video`, and shares no memory with `given`. Without `video`, the format is
-    taken from the frame: uint8 arrays have 8 bits, uint16 arrays have 16, and separate planes are YUV.
+    taken from the frame: uint8 arrays have 8 bits, uint16 arrays have 16, and separate planes are YUV. Images of
+    another type are frames of an array, which keeps that type.
     """
     if isinstance(given, Frame):
         frame = given
@@ -137,6 +142,13 @@ def _from_image(image: NDArray[Any], video: VideoFormat | None) -> Frame:
         image = image[..., None]
     if image.ndim != 3 or not 1 <= image.shape[2] <= 4:
         raise InputError(f"an image must be [rows, columns] or [rows, columns, 1 to 4 channels], not {image.shape}")
+    if video is None and check_dtype(image.dtype, "a frame") not in ("|u1", "<u2"):
+        shape = (0, *image.shape[: 3 if image.shape[2] > 1 else 2])
+        video = array_format(ArrayLayout(shape, image.dtype.str), image.shape[2] > 1)
+    if video and (layout := layout_of(video)):
+        if image.dtype.str[1:] != layout.dtype[1:]:
+            raise InputError(f"a frame is {image.dtype.name}, in an array of {np.dtype(layout.dtype).name}")
+        image = to_samples(image)
     image = Orientation.of(video).inverse.apply(image) if video else image
     rgb = image.shape[2] >= 3
     order = (1, 2, 0, 3) if rgb else (0, 1)

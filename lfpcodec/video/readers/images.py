@@ -49,7 +49,7 @@ Named = tuple[str, Still | Damaged]
 def open_image(
     file: IO[bytes], fps: Fraction | float | str | None = None, salvage: bool = False
 ) -> tuple[VideoReader | None, IO[bytes]]:
-    """Opens a still image, a TIFF stack, an animated WebP, or images joined end to end. The file may be a pipe.
+    """Opens a still image, an animated WebP, or images joined end to end. The file may be a pipe.
 
     For anything else the reader is None. As with `peek`, go on with the file that is returned, which is unconsumed.
     """

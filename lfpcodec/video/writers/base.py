@@ -43,6 +43,9 @@ class VideoWriter(ABC):
         others = [name for name in held(self._output.channels) if name not in self._kept]
         return others + properties.left_out(self._given, self._kept) + timing
 
+    def expect(self, frames: int) -> None:  # noqa: B027
+        """Promises, before the first frame, exactly this many in a row. It saves some writers a temporary file."""
+
     def write(self, frame: Frame) -> None:
         if self._output.options.pix_fmt:
             frame = frame.converted(self._given)

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 
 from lfpcodec.errors import OutputError, SettingsError
 from lfpcodec.files import PathOrFile, name_of, path_of, writing
+from lfpcodec.video.array_layout import ARRAY
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.images import stored
 from lfpcodec.video.pixel_formats import CHROMA, describe
@@ -24,6 +25,8 @@ WRITERS = {
     "y4m": "y4m:Y4mWriter",
     **{suffix[1:]: "raw:RawWriter" for suffix in RAW_SUFFIXES},
     "png": "images:PngWriter",
+    "npy": "npy:NpyWriter",
+    **dict.fromkeys(("tif", "tiff"), "tiff_stack:TiffStackWriter"),
     **dict.fromkeys(CONTAINERS, "container:ContainerWriter"),
 }
 """Each extension's module and class. They load on demand, so that Y4M and raw video start without PyAV."""
@@ -32,6 +35,7 @@ EXTENSIONS = tuple(WRITERS)
 _NO_FILES = "only a stream that --lossless made from images holds files to restore"
 _PLAYABLE = dict.fromkeys(("mp4", "mov"), "playable:PlayableWriter")
 _ADVISED = {"mkv": ".mkv", "mov": ".mov", "y4m": ".y4m", "png": "frame%04d.png", "yuv": ".yuv"}
+_ADVISED_FOR_ARRAYS = {"npy": ".npy", "tif": ".tif"}
 
 
 @contextmanager
@@ -77,7 +81,8 @@ def outputs_keeping(video: VideoFormat, properties: Collection[str] = ()) -> lis
     """Outputs to advise, such as `.mkv`, which hold the samples and these names from a writer's `left_out`."""
     if stored.IMAGES in properties or stored.OTHERS in properties:
         return ["a folder, such as files/"]
-    kept = {name: _load(WRITERS[extension]).keeps(video, extension) for extension, name in _ADVISED.items()}
+    advised = _ADVISED_FOR_ARRAYS | _ADVISED if ARRAY in dict(video.documents) else _ADVISED
+    kept = {name: _load(WRITERS[extension]).keeps(video, extension) for extension, name in advised.items()}
     return [name for name, keeps in kept.items() if keeps is not None and keeps >= {*properties}]
 
 

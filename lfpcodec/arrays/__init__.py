@@ -1,0 +1,1 @@
+"""Streams as arrays: lazy reading, and codecs for zarr."""
