@@ -22,6 +22,7 @@ from lfpcodec.files import PathOrFile, create_output, is_live, is_temporary, nam
 from lfpcodec.inference.device import Device
 from lfpcodec.parallel import Workers
 from lfpcodec.predictors.registry import model_files
+from lfpcodec.video.array_layout import layout_of
 from lfpcodec.video.format import VideoFormat, parse_rate
 from lfpcodec.video.frame import Frame, FrameLike
 from lfpcodec.video.geometry import MAX_SIDE
@@ -241,7 +242,8 @@ def _reader(
             return stack.enter_context(open_video(cast(PathOrFile, source), fps=fps, salvage=salvage))
         if isinstance(source, VideoReader):
             source.salvage |= salvage
-            if fps is None:
+            is_part = isinstance(source, StreamReader) and not source.whole and layout_of(source.video)
+            if fps is None and not is_part:
                 return source
         if is_array(source):
             return HeldArrayReader.as_video(source, parse_rate(fps))

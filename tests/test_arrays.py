@@ -117,6 +117,17 @@ def test_an_excerpt_keeps_the_axes_that_it_can():
         assert_equal(loaded(file.getvalue()), expected)
 
 
+def test_a_selection_of_frames_keeps_its_type_but_claims_no_axes():
+    array = random_array((4, 2, 5, 6))
+    stream, pictures = stream_of(array), array.reshape(8, 5, 6)
+    assert_equal(loaded(stream_of(read_stream(stream)[::2])), array[:, 0])
+    for options, expected in (({}, array), ({"start": 1, "frames": 4}, pictures[1:5])):
+        for fps in (None, 30):
+            with lfpcodec.StreamReader(io.BytesIO(stream), **options) as reader:
+                lfpcodec.encode(reader, file := io.BytesIO(), fast(), fps=fps)
+            assert_equal(loaded(file.getvalue()), expected)
+
+
 def test_salvage_never_shifts_one_channel_into_another():
     array, packets = random_array((4, 2, 5, 6)), []
     lfpcodec.encode(array, file := io.BytesIO(), fast(keyint=1), on_packet=packets.append)
@@ -126,9 +137,10 @@ def test_salvage_never_shifts_one_channel_into_another():
     assert_equal(loaded(stream, salvage=True), np.delete(array.reshape(8, 5, 6), (1, 4), 0))
 
 
-def test_any_stream_can_be_decoded_to_an_array(cli):
+def test_any_stream_can_be_decoded_to_an_array(cli, refused):
     stream, _ = make_stream(3, predictor="previous", preset="fast")
     Path("in.lfp").write_bytes(stream)
+    assert "no pattern" in refused("decode", "in.lfp", "frame%04d.tif")
     assert "converted to RGB" in cli("decode", "in.lfp", "out.npy").stderr
     assert_equal(np.load("out.npy"), np.array([frame.to_ndarray() for frame in read_stream(stream)]))
 

@@ -20,13 +20,14 @@ from lfpcodec.video.images.pillow import sides
 from lfpcodec.video.images.signatures import SIGNATURE_SIZE, identify
 from lfpcodec.video.images.still import Still
 from lfpcodec.video.readers.inputs import RAW_SUFFIXES
+from lfpcodec.video.readers.tiff_kind import is_stack
 from lfpcodec.video.sequences import IMAGE_SUFFIXES, by_series, is_image, pattern_for, walk
 
 SUFFIX = ".lfp"
 
 _VIDEO_SUFFIXES = {".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".gxf", ".h264", ".hevc", ".ivf", ".m2t", ".m2ts"}
 _VIDEO_SUFFIXES |= {".m2v", ".m4v", ".mj2", ".mjpeg", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf"}
-_VIDEO_SUFFIXES |= {".nut", ".ogv", ".qt", ".rm", ".ts", ".vob", ".webm", ".wmv", ".y4m", *RAW_SUFFIXES}
+_VIDEO_SUFFIXES |= {".npy", ".nut", ".ogv", ".qt", ".rm", ".ts", ".vob", ".webm", ".wmv", ".y4m", *RAW_SUFFIXES}
 _LONGEST_STEM = 240
 """In bytes, where file systems allow a name 255."""
 
@@ -135,7 +136,8 @@ def _are_frames(images: list[Path]) -> bool:
         return False
     with suppress(InputError, OSError), images[0].open("rb") as file:
         kind = identify(peek(file, SIGNATURE_SIZE)[0])
-        if kind and sum(isinstance(image, Still) for image in islice(read_images(file, kind), 2)) > 1:
+        stills = (image for image in islice(read_images(file, kind), 2) if isinstance(image, Still)) if kind else ()
+        if is_stack(file) if kind == "TIFF" else len(list(stills)) > 1:
             return False
     return len({sides(path) for path in images if path.suffix.lower() != ".dpx"} - {None}) < 2
 

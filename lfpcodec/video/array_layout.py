@@ -98,6 +98,15 @@ def plain_layout(geometry: Geometry) -> ArrayLayout:
     return ArrayLayout((0, *picture_shape(geometry)), "|u1" if geometry.bit_depth == 8 else "<u2")
 
 
+def as_pictures(video: VideoFormat) -> VideoFormat:
+    """The format of any selection of a video's frames. It keeps an array's type, but can't vouch for its axes."""
+    if (layout := layout_of(video)) is None:
+        return video
+    pictures = ArrayLayout((0, *picture_shape(video.geometry)), layout.dtype)
+    others = (document for document in video.documents if document[0] not in (ARRAY, TIFF_TAGS))
+    return replace(video, documents=((ARRAY, pictures.to_bytes()), *others))
+
+
 def has_channels(stored: Shape) -> bool:
     """A guess at whether the last axis is colour. A wrong one costs bytes, and changes no element."""
     return len(stored) >= 3 and stored[-1] <= MAX_CHANNELS and (len(stored) > 3 or stored[-2] > MAX_CHANNELS)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import chain
 
 from lfpcodec.errors import InputError
+from lfpcodec.video.array_layout import as_pictures
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame, FrameLike, as_frame
 from lfpcodec.video.readers.base import VideoReader
@@ -14,7 +15,7 @@ from lfpcodec.video.readers.base import VideoReader
 def format_of(first: FrameLike, frame_rate: Fraction | None) -> VideoFormat:
     """The format of a video that begins with this frame. A given rate replaces the frames' timestamps."""
     frame = as_frame(first)
-    video = frame.video
+    video = as_pictures(frame.video)
     if frame_rate:
         return replace(video, frame_rate=frame_rate, time_base=None)
     if video.frame_rate is None and video.time_base and frame.duration:
@@ -32,6 +33,8 @@ class MemoryReader(VideoReader):
         self._frames = chain([first], rest)
         self.video = format_of(first, frame_rate)
         if isinstance(frames, VideoReader):
+            if getattr(frames, "whole", True):
+                self.video = replace(self.video, documents=frames.video.documents)
             self.name, self.files, self.extras, self.inexact = frames.name, frames.files, frames.extras, frames.inexact
             self.notes, self.damage = frames.notes, frames.damage
         elif source := getattr(first, "format", None):  # a PyAV frame

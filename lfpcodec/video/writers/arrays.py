@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.errors import OutputError
-from lfpcodec.files import is_temporary, name_of
+from lfpcodec.files import is_temporary, name_of, path_of
 from lfpcodec.video.array_layout import ArrayLayout, layout_for, layout_of
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.levels import is_limited
 from lfpcodec.video.orientation import Orientation
+from lfpcodec.video.sequences import is_pattern
 from lfpcodec.video.writers.base import VideoWriter
 from lfpcodec.video.writers.options import Output
 from lfpcodec.video.writers.properties import Property
@@ -33,6 +34,8 @@ class ArrayWriter(VideoWriter):
 
     def __init__(self, video: VideoFormat, output: Output, resources: ExitStack) -> None:
         super().__init__(video, output, resources)
+        if (path := path_of(output.destination)) and is_pattern(path):
+            raise OutputError(f"a .{output.extension} file holds all the frames, so give it a name with no pattern")
         self._stated = layout_of(video)
         self._file = self._create_file()
         self._expected: int | None = None
