@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 
 from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.decoder.files import StreamReader
-from lfpcodec.errors import LfpError, StreamError
-from lfpcodec.files import PathOrFile, name_of, path_of
+from lfpcodec.errors import LfpError, StreamError, switch
+from lfpcodec.files import PathOrFile, create_output, name_of, path_of
 from lfpcodec.video.format import VideoFormat, differences
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.pixel_formats import describe, format_name
@@ -45,11 +45,14 @@ def verify(
     *,
     on_frame: Callable[[Frame], object] | None = None,
     max_pixels: int = MAX_PIXELS,
+    framemd5: PathOrFile | None = None,
+    overwrite: bool = False,
 ) -> Verification:
     """Decodes without writing. Raises `StreamError` on damage, and `MismatchError` if the source's samples differ.
 
     A near-lossless stream may differ by its bound. A raw source is read in the stream's size and pixel format.
-    A damaged source is compared by its whole frames, and the rest of it counts as missing.
+    A damaged source is compared by its whole frames, and the rest of it counts as missing. `framemd5` gets the hashes
+    that FFmpeg would write for the source, worked out from the stream.
     """
     with ExitStack() as stack:
         reader = (
@@ -57,29 +60,44 @@ def verify(
             if isinstance(stream, StreamReader)
             else stack.enter_context(StreamReader(stream, max_pixels=max_pixels))
         )
-        if source is None:
-            return Verification(sum(1 for _ in _frames(reader, lambda _: None, on_frame)), None, ())
-        original = (
-            source if isinstance(source, VideoReader) else stack.enter_context(_open_source(source, reader.video))
-        )
+        original = source if isinstance(source, VideoReader) else None
+        if source is not None and not isinstance(source, VideoReader):
+            original = stack.enter_context(_open_source(source, reader.video))
+        items = _items(reader)
+        if framemd5 is not None:
+            from lfpcodec.video.writers.framemd5 import hashing
+
+            inputs = [*reader.files, *(original.files if original else ())]
+            file = stack.enter_context(create_output(framemd5, switch("overwrite", overwrite), inputs))
+            hashes = hashing(file, reader.video, reader.channels, original.decoded_as if original else None)
+            items = stack.enter_context(hashes).passing(items)
+        if original is None:
+            return Verification(sum(1 for _ in _frames(items, lambda _: None, on_frame)), None, ())
         if path := path_of(reader.files[0]):
             original.pass_over(path)
         others = original.comparison(reader.channels)
-        return _compare(reader, _frames(reader, lambda record: others.add(record, False), on_frame), original, others)
+        return _compare(reader, _frames(items, lambda record: others.add(record, False), on_frame), original, others)
+
+
+def _items(reader: VideoReader) -> Iterator[Frame | Record]:
+    yield from reader.with_records()
+    yield from reader.appendix()
+    if isinstance(reader, StreamReader) and reader.repairs:
+        raise StreamError(f"{reader.repairs[0]}; decode gives every frame, but replace the file")
 
 
 def _frames(
-    reader: VideoReader, on_record: Callable[[Record], object], on_frame: Callable[[Frame], object] | None = None
+    items: Iterator[Frame | Record],
+    on_record: Callable[[Record], object],
+    on_frame: Callable[[Frame], object] | None = None,
 ) -> Iterator[Frame]:
-    for item in chain.from_iterable(part() for part in (reader.with_records, reader.appendix)):
+    for item in items:
         if isinstance(item, Record):
             on_record(item)
             continue
         yield item
         if on_frame:
             on_frame(item)
-    if isinstance(reader, StreamReader) and reader.repairs:
-        raise StreamError(f"{reader.repairs[0]}; decode gives every frame, but replace the file")
 
 
 def _open_source(source: PathOrFile, video: VideoFormat) -> VideoReader:
@@ -103,7 +121,7 @@ def _compare(reader: StreamReader, frames: Iterator[Frame], source: VideoReader,
     bound, count, worst = reader.header.parameters.max_error, 0, 0
     missing = dict.fromkeys(_missing_tags(reader.video, source.video))
     last = None
-    for decoded, original in zip_longest(frames, _frames(source, lambda record: others.add(record, True))):
+    for decoded, original in zip_longest(frames, _frames(_items(source), lambda record: others.add(record, True))):
         if decoded is None or original is None:
             shorter, longer = (reader, source) if decoded is None else (source, reader)
             raise _mismatch(f"{shorter.name} ends after {count:,} frames, but {longer.name} goes on", source)

@@ -31,7 +31,7 @@ from lfpcodec.video.readers.arrays import HeldArrayReader, is_array
 from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.inputs import open_video
 from lfpcodec.video.readers.memory import MemoryReader
-from lfpcodec.video.records import Channels, Record, held
+from lfpcodec.video.records import LAYOUT, Channel, Channels, Record, held
 from lfpcodec.video.writers.outputs import EXTENSIONS, create_video
 from lfpcodec.video.writers.y4m import without_length
 
@@ -198,7 +198,8 @@ def _settings_for(reader: VideoReader, given: EncoderSettings) -> EncoderSetting
 
 
 def _channels(reader: VideoReader, settings: EncoderSettings) -> Channels:
-    exact, offered = settings.parameters.max_error == 0, () if settings.video_only else reader.channels
+    layout = [Channel(LAYOUT, (), reader.decoded_as.encode())] if reader.decoded_as else []
+    exact, offered = settings.parameters.max_error == 0, () if settings.video_only else (*reader.channels, *layout)
     return tuple(channel for channel in offered if exact or not channel.needs_exact_frames)
 
 

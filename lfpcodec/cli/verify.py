@@ -1,9 +1,10 @@
 """`lfpcodec verify`."""
 
+import sys
 from contextlib import ExitStack
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 import lfpcodec
 from lfpcodec.bitstream.limits import MAX_PIXELS
@@ -20,6 +21,10 @@ def verify(
     source: Annotated[str | None, Argument(metavar="[SOURCE]", help="The video that it was made from.")] = None,
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
+    framemd5: Annotated[
+        str | None, Option(metavar="FILE", help="Write the hashes that FFmpeg's framemd5 gives for the source.")
+    ] = None,
+    force: options.Force = False,
     model: options.Models = None,
     max_pixels: options.MaxPixels = MAX_PIXELS,
     threads: options.Threads = None,
@@ -33,6 +38,7 @@ def verify(
     """
     if stream == source == "-":
         raise SettingsError("only one of the stream and the source can be standard input")
+    hashes = None if framemd5 is None else options.output_named(framemd5)
     with stopping_cleanly(), ExitStack() as stack:
         workers = stack.enter_context(lfpcodec.open_workers(jobs, cluster, say))
         reader = stack.enter_context(
@@ -48,16 +54,16 @@ def verify(
                     lfpcodec.open_video(file, size=options.parse_size(size), pix_fmt=pix_fmt, salvage=True)
                 )
         advance = stack.enter_context(progress("Verifying", reader.frame_count))
-        result = lfpcodec.verify(reader, original, on_frame=lambda _: advance())
+        result = lfpcodec.verify(reader, original, on_frame=lambda _: advance(), framemd5=hashes, overwrite=force)
     if result.max_error is None:
         finding = "every checksum is right"
     elif result.max_error:
         finding = f"no sample is off the source's by more than {result.max_error}"
     else:
         finding = "every sample equals the source's"
-    print(f"{count(result.frames, 'frame')}: {finding}.")
-    for note in result.notes:
-        print(printable(note))
+    lines = [f"{count(result.frames, 'frame')}: {finding}.", *result.notes]
     if result.missing:
-        print(printable(f"Keep the source, because the stream lacks: {', '.join(result.missing)}."))
+        lines.append(f"Keep the source, because the stream lacks: {', '.join(result.missing)}.")
+    print(*map(printable, lines), sep="\n", file=sys.stderr if framemd5 == "-" else sys.stdout)
+    if result.missing:
         raise Exit(INCOMPLETE)

@@ -101,6 +101,12 @@ def format_name(geometry: Geometry) -> str | None:
     return next((f"yuv{alpha}{chroma}p{depth}" for chroma in names), None)
 
 
+def unusual_layout(name: str) -> str | None:
+    """The name, if it is of a layout that `format_name` wouldn't give."""
+    layout = pixel_format(name)
+    return name if layout and layout != pixel_format(format_name(layout.geometry(1, 1)) or "") else None
+
+
 def describe(geometry: Geometry) -> str:
     """Such as `352x288 yuv420p`."""
     layout = format_name(geometry) or f"{geometry.bit_depth}-bit planes subsampled by {geometry.subsampling}"

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 MAX_RECORD_BYTES = 1 << 26
 MAX_CHANNELS, MAX_DESCRIPTION_BYTES = 16, 1 << 24
 """The second is for all of a stream's channels together."""
+FILES, LAYOUT = "files", "layout"
+"""The channels of an image sequence's files, and of the pixel format that a source was decoded to."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,11 @@ class Channel:
     """What messages call its contents, such as `sound`. They may be in the reader's `extras` too."""
     description: bytes = field(default=b"", repr=False)
     """What a writer needs before the first frame."""
-    needs_exact_frames: bool = field(default=False, compare=False)
-    """Whether only a lossless stream should carry it. Streams don't store this."""
+
+    @property
+    def needs_exact_frames(self) -> bool:
+        """Whether only a lossless stream should carry it."""
+        return self.name in (FILES, LAYOUT)
 
 
 Channels = tuple[Channel, ...]

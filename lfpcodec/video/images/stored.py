@@ -11,9 +11,9 @@ from typing import IO
 from lfpcodec.errors import StreamError
 from lfpcodec.fields import FieldReader, blob, signed, varint
 from lfpcodec.video.images.deflation import deflate, inflate
-from lfpcodec.video.records import Channel, Channels, Record
+from lfpcodec.video.records import FILES, Channel, Channels, Record
 
-CHANNEL = "files"
+CHANNEL = FILES
 IMAGES, OTHERS = "the image files", "the folder's other files"
 """What messages call the channel's contents."""
 PIECE_BYTES = 1 << 20
@@ -107,7 +107,7 @@ class Skeletons:
 def make_channel(images: Sequence[PurePath], has_others: bool) -> Channel:
     extensions = {_extension(image.suffix) for image in images}
     description = bytes([len(images) == 1]) + (os.fsencode(extensions.pop()) if len(extensions) == 1 else b"")
-    return Channel(CHANNEL, (IMAGES, OTHERS)[: 1 + has_others], description, needs_exact_frames=True)
+    return Channel(CHANNEL, (IMAGES, OTHERS)[: 1 + has_others], description)
 
 
 def find_channel(channels: Channels) -> Channel | None:

@@ -44,6 +44,8 @@ class VideoReader(ABC):
         """What the file holds besides the frames and their format, such as sound. Complete after the last frame."""
         self.inexact: str | None = None
         """The source's pixel format, if our planes can't hold it exactly."""
+        self.decoded_as: str | None = None
+        """The pixel format that FFmpeg decodes the source to, if that isn't the usual one for its planes."""
         self.files: list[PathOrFile] = []
         self.resources = ExitStack()
 

@@ -13,7 +13,7 @@ from lfpcodec.video.av_frames import is_exact
 from lfpcodec.video.format import differences
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.geometry import MAX_SIDE
-from lfpcodec.video.pixel_formats import describe
+from lfpcodec.video.pixel_formats import describe, unusual_layout
 from lfpcodec.video.readers.av_input import kind_of, open_container
 from lfpcodec.video.readers.base import VideoReader
 from lfpcodec.video.readers.contents import Contents
@@ -55,6 +55,7 @@ class AvReader(VideoReader):
         self._events = chain(iter(sample), events)
         self._clock = Clock(container, track, pictures)
         self.inexact = None if is_exact(pictures[0].frame.format) else pictures[0].frame.format.name
+        self.decoded_as = unusual_layout(pictures[0].frame.format.name)
         self._first = self._tags.read(pictures[0].frame)[0].video
         self.video = replace(self._first, frame_rate=self._clock.frame_rate, time_base=self._clock.time_base)
         if frame_rate and not self.has_own_timing:
