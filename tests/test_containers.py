@@ -78,9 +78,10 @@ def test_webm_keeps_its_alpha(here):
     assert not reader.extras
 
 
-def test_the_summary_says_that_sound_is_left_out(cli):
+def test_the_summary_says_whether_sound_is_kept(cli):
     write_with_pyav("in.mkv", "ffv1", "yuv420p", prepare=add_sound)
-    assert "The stream holds video only. Left out: sound." in cli("encode", "in.mkv", "s.lfp").stderr
+    assert "of the bytes: sound (flac)." in cli("encode", "in.mkv", "all.lfp").stderr
+    assert "The stream holds video only. Left out: sound." in cli("encode", "in.mkv", "s.lfp", "--video-only").stderr
 
 
 def test_samples_that_would_be_rounded_are_refused_only_in_lossless_coding(cli, refused):

@@ -75,7 +75,7 @@ CASES = {
     "metadata (handler_name)": lambda: tagged("mp4", handler_name="Camera 3"),
     "metadata (service_name)": lambda: remuxed(coded("mp4", "libx264"), "mpegts", prepare=with_a_service),
     "the track's role (comment)": lambda: remuxed(coded("mp4", "libx264"), "matroska", prepare=with_a_role),
-    "timecode": lambda: coded("mpeg2video", "mpeg2video", gop_timecode="01:00:00:00"),
+    "each picture's timecode": lambda: coded("mpeg2video", "mpeg2video", gop_timecode="01:00:00:00"),
     "a stereo layout": lambda: h264(**{"frame-packing": 3}),
     "HDR metadata": lambda: h264(cll="1000,400"),
     "user data (SEI)": lambda: h264().replace(b"x264 - core", b"camera no.3"),

@@ -11,7 +11,7 @@ import pytest
 from distributed import LocalCluster
 from image_files import netpbm, noise, saved
 from PIL import Image
-from support import COMMAND, add_sound, wait_for, write_with_pyav, y4m_bytes
+from support import COMMAND, wait_for, write_with_pyav, y4m_bytes
 
 import lfpcodec
 from lfpcodec import EncoderSettings, encode_tree, verify_tree
@@ -149,9 +149,11 @@ def test_streams_outlive_their_sources(cli):
 
 def test_what_a_stream_lacks_is_named(cli):
     Path("tree").mkdir()
-    write_with_pyav("tree/a.mkv", "ffv1", "yuv420p", prepare=add_sound)
+    write_with_pyav("tree/a.mxf", "mpeg2video", "yuv420p")
     for _ in range(2):
-        assert "lacks sound" in cli("archive", "tree", "mirror", *QUICK, status=3).stderr
+        assert (
+            "lacks whatever else the MXF container holds" in cli("archive", "tree", "mirror", *QUICK, status=3).stderr
+        )
 
 
 def test_images_are_one_video_only_where_they_can_be(here):

@@ -58,10 +58,10 @@ def add_title(container, stream):
 @pytest.mark.parametrize(
     ("name", "prepare", "extra"),
     [
-        ("in.mkv", add_sound, "sound"),
-        ("in.mkv", add_subtitles, "subtitles"),
+        ("in.mkv", add_sound, "sound (flac)"),
+        ("in.mkv", add_subtitles, "subtitles (subrip)"),
         ("in.mov", add_timecode, "timecode"),
-        ("in.mp4", add_title, "metadata (title)"),
+        ("in.mp4", add_title, "tags"),
         ("in.mkv", None, None),
         ("in.mp4", None, None),
         ("in.mov", None, None),
@@ -70,7 +70,9 @@ def add_title(container, stream):
 )
 def test_a_source_that_holds_more_has_its_own_status(name, prepare, extra, cli):
     write_with_pyav(name, "libx264", "yuv420p", prepare=prepare)
-    cli("encode", name, "s.lfp", "--lossless")
+    cli("encode", name, "all.lfp", "--lossless")
+    assert (extra or "") in cli("verify", "all.lfp", name).output
+    cli("encode", name, "s.lfp", "--lossless", "--video-only")
     lines = cli("verify", "s.lfp", name, status=3 if extra else 0).stdout.splitlines()
     assert lines[0] == "4 frames: every sample equals the source's."
     assert lines[1:] == ([f"Keep the source, because the stream lacks: {extra}."] if extra else [])

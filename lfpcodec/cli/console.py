@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from types import FrameType
 
 from lfpcodec.files import discard_unfinished
@@ -25,9 +25,12 @@ def explain(error: BaseException, cause: str | None = None) -> str:
     return "; ".join([cause or str(error), *getattr(error, "__notes__", ())])
 
 
-def summary(frames: int, size: int, seconds: float | None, speed: float, *quality: str) -> str:
-    """`seconds` is the length of video that `size` bytes hold, if it is known. `speed` is in frames a second."""
-    bitrate = [f"{size * 8 / 1000 / seconds:,.1f} kbit/s"] if seconds else []
+def summary(frames: int, size: int, seconds: float | None, speed: float, *quality: str, carried: int = 0) -> str:
+    """`seconds` is the length of video that `size` bytes hold, if it is known. `speed` is in frames a second.
+
+    The bitrate leaves out the `carried` bytes, which aren't the video's.
+    """
+    bitrate = [f"{(size - carried) * 8 / 1000 / seconds:,.1f} kbit/s{' of video' * bool(carried)}"] if seconds else []
     return ", ".join([count(frames, "frame"), f"{size:,} bytes", *bitrate, *quality, f"{speed:.1f} frames/s"])
 
 
@@ -35,12 +38,16 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def noting_compilation() -> AbstractContextManager[object]:
+    from lfpcodec.kernels.jit import compiling_notice
+
+    return compiling_notice(lambda: say(COMPILING))
+
+
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Gives a function to call after each frame. Shows a bar on a terminal, and a notice if kernels are compiled."""
-    from lfpcodec.kernels.jit import compiling_notice
-
-    with compiling_notice(lambda: say(COMPILING)):
+    with noting_compilation():
         if not sys.stderr.isatty():
             yield lambda frames=1: None
             return

@@ -43,6 +43,7 @@ def encode(
             help="Add bytes that repair any lost 4 KB sector. By default, in lossless files where it costs under 1%.",
         ),
     ] = None,
+    video_only: options.VideoOnly = False,
     allow_non_portable: options.AllowNonPortable = False,
     recon: Annotated[str | None, Option(metavar="FILE", help="Also write the frames that a decoder will give.")] = None,
     frames: options.Frames = None,
@@ -77,6 +78,7 @@ def encode(
         tools=tools,
         embed=embed,
         parity=parity,
+        video_only=video_only,
         allow_non_portable=allow_non_portable,
     )
     output, shown = options.output_named(destination), None if recon is None else options.output_named(recon)
@@ -125,8 +127,10 @@ def encode(
     for note in report.notes:
         if note not in early_notes:
             say(note)
+    if report.kept:
+        say(f"Also kept, in {report.carried:,} of the bytes: {', '.join(report.kept)}.")
     if report.left_out:
-        say(f"The stream holds video only. Left out: {', '.join(report.left_out)}.")
+        say(f"{'' if report.kept else 'The stream holds video only. '}Left out: {', '.join(report.left_out)}.")
     if report.embedded:
         say(f"The predictor's model takes {report.embedded:,} of the stream's bytes. --no-embed leaves it out.")
     if report.parity:
@@ -138,7 +142,8 @@ def encode(
         say("There was nothing to resume, so all of it was coded.")
     lossless = settings.for_video(report.video).parameters.max_error == 0
     quality = ["lossless"] if lossless else [_quality(meter, reader.geometry)] if new else []
-    say(summary(report.frames, report.size, report.seconds, new / (time.perf_counter() - started), *quality))
+    speed = new / (time.perf_counter() - started)
+    say(summary(report.frames, report.size, report.seconds, speed, *quality, carried=report.carried))
     if report.damage:
         for message in report.damage:
             say(message)

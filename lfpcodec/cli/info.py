@@ -12,6 +12,8 @@ from lfpcodec.cli import options
 from lfpcodec.text import printable
 from lfpcodec.video.array_layout import DTYPES
 from lfpcodec.video.pixel_formats import format_name
+from lfpcodec.video.records import held
+from lfpcodec.video.tracks.description import Description, Track
 
 if TYPE_CHECKING:
     from lfpcodec.bitstream.info import StreamInfo
@@ -33,13 +35,15 @@ def info(
     if facts["metadata"] is not None:
         facts["metadata"] = json.dumps(facts["metadata"], ensure_ascii=False)
     for name, value in facts.items():
-        if value is not None and value != []:
-            print(printable(f"{name.replace('_', ' '):17}{_as_text(value)}"))
+        for part in value if name == "tracks" and isinstance(value, list) else [value]:
+            if part not in (None, [], {}):
+                print(printable(f"{name.replace('_', ' ').replace('tracks', 'track'):17}{_as_text(part)}"))
 
 
 def _facts(stream: "StreamInfo") -> dict[str, object]:
     header, video, parameters = stream.header, stream.header.video, stream.header.parameters
     geometry, matrix, array = video.geometry, video.display_matrix, stream.array
+    others, video_bytes = Description.among(header.channels), stream.size - stream.carried
     return {
         "format_version": header.version,
         "width": geometry.width,
@@ -75,11 +79,23 @@ def _facts(stream: "StreamInfo") -> dict[str, object]:
         "shared_models": list(header.shared_models),
         "portable": header.portable,
         "parity": stream.parity,
+        "also_holds": held(header.channels),
+        "tracks": [_track(track) for track in others.tracks],
+        "timecode": others.timecode,
+        "chapters": [f"{float(item.start):.3f} {item.tags.get('title', '')}".strip() for item in others.chapters],
+        "attachments": [item.tags.get("filename", "cover") for item in others.attachments],
+        "tags": {**others.video_tags, **others.tags},
         "bytes": stream.size,
-        "kbit_per_second": round(stream.size * 8 / 1000 / stream.seconds, 2),
-        "bits_per_pixel": round(stream.size * 8 / (stream.frames * geometry.width * geometry.height), 5),
+        "video_bytes": video_bytes,
+        "kbit_per_second": round(video_bytes * 8 / 1000 / stream.seconds, 2),
+        "bits_per_pixel": round(video_bytes * 8 / (stream.frames * geometry.width * geometry.height), 5),
         "metadata": stream.metadata,
     }
+
+
+def _track(track: Track) -> dict[str, object]:
+    sound = {"sample_rate": track.sample_rate, "channels": track.channels} if track.kind == "audio" else {}
+    return {"kind": track.kind, "codec": track.codec, **sound, **({"tags": dict(track.tags)} if track.tags else {})}
 
 
 def _ratio(value: Fraction | None) -> str | None:
@@ -87,6 +103,8 @@ def _ratio(value: Fraction | None) -> str | None:
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name.replace('_', ' ')}: {_as_text(part)}" for name, part in value.items())
     if isinstance(value, list):
         more = f" and {len(value) - _KEY_FRAMES_SHOWN:,} more" if len(value) > _KEY_FRAMES_SHOWN else ""
         return ", ".join(map(str, value[:_KEY_FRAMES_SHOWN])) + more

@@ -18,6 +18,7 @@ from lfpcodec.cli import (
     encode,
     evaluate,
     info,
+    play,
     predict,
     train,
     train_tools,
@@ -63,6 +64,7 @@ app = typer.Typer(
 )
 app.command()(encode.encode)
 app.command()(decode.decode)
+app.command()(play.play)
 app.command()(verify.verify)
 app.command()(archive.archive)
 app.command()(info.info)

@@ -36,12 +36,14 @@ PredictorOnly = Annotated[bool, Option("--predictor-only", help="Predict from th
 AllowNonPortable = Annotated[
     bool, Option("--allow-non-portable", help="Accept a float predictor, whose streams may decode only here.")
 ]
+Start = Annotated[int, Option(metavar="N", help="Begin at frame N, counting from 0.")]
 Frames = Annotated[int | None, Option(metavar="N", help="Stop after N frames.")]
 MaxPixels = Annotated[int, Option(metavar="N", help="Refuse a stream whose frames have more pixels than this.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; by default, one a core, up to 8.")]
 DeviceChoice = Annotated[Device, Option(help="Where to run the networks. It never changes a result.")]
 Jobs = Annotated[int, Option(metavar="N", help="Spread the work over N processes.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")]
+VideoOnly = Annotated[bool, Option("--video-only", help="Leave out sound, subtitles, tags and all else.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Models = Annotated[
     list[Path] | None,

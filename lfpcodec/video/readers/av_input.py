@@ -1,4 +1,4 @@
-"""Opens a file with PyAV, in the same way whichever version that is."""
+"""Opens a file with PyAV."""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import IO, Any, NoReturn
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from lfpcodec.errors import InputError
 from lfpcodec.files import name_of
@@ -14,8 +15,6 @@ from lfpcodec.video.av_log import Message, listening
 from lfpcodec.video.geometry import MAX_SIDE
 
 PIXEL_LIMIT = {"max_pixels": str((MAX_SIDE + 128) ** 2)}
-_LENIENT: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
-"""Tags needn't be UTF-8. Only PyAV 18 has to be told."""
 _ALL_TAGS = {"export_all": "1", "export_xmp": "1"}
 
 
@@ -28,7 +27,7 @@ def open_container(file: IO[bytes]) -> tuple[InputContainer, list[Message]]:
     options = {"protocol_whitelist": "none", **PIXEL_LIMIT, **_ALL_TAGS}
     try:
         with listening() as log:
-            container = av.open(file, "r", options=options, io_open=refuse_reference, **_LENIENT)
+            container = av.open(file, "r", options=options, io_open=refuse_reference)
     except (av.FFmpegError, OSError) as error:
         raise InputError(
             f"{name_of(file)} is no video that can be read: it is of another kind, truncated, damaged, "
@@ -40,6 +39,10 @@ def open_container(file: IO[bytes]) -> tuple[InputContainer, list[Message]]:
 def kind_of(container: InputContainer) -> str:
     """FFmpeg's first name for the format, such as `mov` for MP4 too."""
     return container.format.name.partition(",")[0]
+
+
+def clock_may_jump(container: InputContainer) -> bool:
+    return bool(container.format.flags & Flags.ts_discont.value)
 
 
 def fraction(ratio: Any) -> Fraction | None:
@@ -54,7 +57,7 @@ def tags_of(holder: Any) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Outline:
-    """What FFmpeg's own description of a file tells, and PyAV's attributes don't in every version."""
+    """What FFmpeg's own description of a file tells, and PyAV's attributes don't."""
 
     track_types: dict[int, str]
     """By index. This includes tracks that first appear in the middle of the file."""

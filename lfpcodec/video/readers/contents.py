@@ -13,6 +13,10 @@ from av.stream import Disposition
 from lfpcodec.video.readers.av_input import Outline, kind_of, tags_of
 from lfpcodec.video.readers.demuxing import VideoPacket
 from lfpcodec.video.readers.endings import outer_chunks
+from lfpcodec.video.readers.plain import PLAIN_SIDE_DATA, telling
+from lfpcodec.video.readers.survey import Survey
+from lfpcodec.video.tracks.description import HDR, KINDS
+from lfpcodec.video.tracks.hdr import LIGHT_LEVELS, MASTERING, read_hdr
 
 _OPEN_FORMATS = re.compile(
     "mov|matroska|avi|nut|flv|ogg|ivf|asf|mpeg|mpegts|yuv4mpegpipe|h26[134]|hevc|vvc|mpegvideo|m4v|obu|av1"
@@ -28,24 +32,14 @@ _OPEN_CODECS = re.compile(
 _STILLS = re.compile(r"\w+_pipe|image2(pipe)?|alias_pix|brender_pix|fits|ico")
 _CODEC_EXTRAS = {"gif": "palette indices", "dvvideo": "DV's recording data"}
 _PLAIN_BOXES = {"ftyp", "styp", "moov", "mdat", "moof", "mfra", "sidx", "ssix", "free", "skip", "wide", "RIFF"}
-_PLAIN_TAGS = {
-    "major_brand|minor_version|compatible_brands|encoder|software|vendor_id|alpha_mode": ".*",
-    r"(duration|bps|number_of_frames|number_of_bytes|_statistics_\w+)(-eng)?": ".*",
-    "language": "und",
-    "handler_name": r".?((Core Media |Apple |Alias |GPAC ISO |L-SMASH )?(Video|Picture|Data) ?(Media )?(Handler?)?)",
-    "creation_time": "1970-01-01T00:00:00.*",
-    "service_name": r"Service\d+",
-    "service_provider": "FFmpeg",
-}
-"""Patterns of names and values: what muxers write unasked, about themselves or the file's layout."""
-_PLAIN_SIDE_DATA = {"Display Matrix", "CPB properties", "DISPLAYMATRIX"}
-_PLAIN_SIDE_DATA |= {"mpegts_stream_id", "new_extradata", "palette", "display_matrix", "cpb_properties"}
-"""Of tracks, pictures and packets, each of which FFmpeg spells in its own way."""
 _ENCODER_BANNER = re.compile(rb".{16}(x264 - core|x265 \(build|Lavc)", re.DOTALL)
 _SIDE_DATA_NAMES = {
     "a53|caption": "closed captions",
-    "light.level|mastering|dovi|hdr|ambient": "HDR metadata",
-    "timecode": "timecode",
+    "light.level|mastering": HDR,
+    "dovi": "Dolby Vision metadata",
+    "ambient": "the ambient viewing environment",
+    "hdr": "dynamic HDR metadata",
+    "timecode": "each picture's timecode",
     "icc": "an ICC profile",
     "spherical": "a spherical projection",
     "stereo|view_id": "a stereo layout",
@@ -54,7 +48,9 @@ _SIDE_DATA_NAMES = {
     "afd|panscan": "the active picture area",
     "sei_unregistered": "user data (SEI)",
 }
-_TRACK_NAMES = {"audio": "sound", "subtitle": "subtitles", "attachment": "attachments", "video": "other pictures"}
+_TRACK_NAMES = {**KINDS, "attachment": "attachments", "video": "other pictures"}
+_DERIVED = {"Audio Service Type", "audio service type"}
+"""Side data that only repeats what a track's packets say."""
 
 
 class Contents:
@@ -65,23 +61,24 @@ class Contents:
         self._tags: set[str] = set()
         self._packets = self._hidden = 0
         self._has_timecode: bool | None = None
+        self._survey: Survey | None = None
+
+    def carry(self, survey: Survey) -> None:
+        """From now on, what the survey describes isn't named."""
+        self._survey = survey
 
     def of_file(self) -> Iterator[str]:
         """What the headers tell."""
         container, track, outline = self._container, self._track, Outline.of(self._container)
-        timecodes = {
-            other.index for other in container.streams if "timecode" in other.metadata and other.type == "data"
-        }
-        for index, kind in outline.track_types.items():
-            if index != track.index:
-                yield "timecode" if index in timecodes else _TRACK_NAMES.get(kind, "a data track")
-        if container.chapters():
+        yield from self._of_other_tracks(outline)
+        if container.chapters() and not self._survey:
             yield "chapters"
         if len(outline.programs) > 1:
             yield "programmes"
         yield from (f"a group of tracks ({group})" for group in outline.groups if group != "Track Reference")
-        yield from map(_side_data_name, sorted(set(outline.side_data.get(track.index, [])) - _PLAIN_SIDE_DATA))
-        if roles := track.disposition & ~Disposition.default:
+        side_data = map(_side_data_name, sorted(set(outline.side_data.get(track.index, [])) - PLAIN_SIDE_DATA))
+        yield from (name for name in side_data if name != HDR or not self._survey)
+        if (roles := track.disposition & ~Disposition.default) and not self._survey:
             yield f"the track's role ({', '.join(str(role.name) for role in roles)})"
         yield from self._of_tags(tags_of(container), tags_of(track), *outline.programs)
         if _STILLS.fullmatch(self._kind):
@@ -92,12 +89,26 @@ class Contents:
         if not _OPEN_CODECS.fullmatch(codec := track.codec_context.name):
             yield _CODEC_EXTRAS.get(codec, f"whatever else the {codec} codec holds")
 
+    def _of_other_tracks(self, outline: Outline) -> Iterator[str]:
+        streams, survey = self._container.streams, self._survey
+        timecodes = {other.index for other in streams if "timecode" in other.metadata and other.type == "data"}
+        for index, kind in outline.track_types.items():
+            name = "timecode" if index in timecodes else _TRACK_NAMES.get(kind, "a data track")
+            if not survey and index != self._track.index:
+                yield name
+            elif survey and index not in survey.kept:
+                yield f"{name} in track {index}"
+            elif survey and index in survey.numbers:
+                kinds = sorted({*outline.side_data[index]} - PLAIN_SIDE_DATA - _DERIVED)
+                yield from (f"side data of track {index} ({kind.lower()})" for kind in kinds)
+        yield from survey.left_out if survey else ()
+
     def of_packet(self, packet: VideoPacket) -> Iterator[str]:
         self._packets += not packet.is_discard
         self._hidden += packet.is_discard
         for data in packet.iter_sidedata():
             is_alpha = data.data_type == "matroska_block_additional" and tags_of(self._track).get("alpha_mode") == "1"
-            if data.data_type not in _PLAIN_SIDE_DATA and not is_alpha:
+            if data.data_type not in PLAIN_SIDE_DATA and not is_alpha:
                 yield _side_data_name(data.data_type)
 
     def of_picture(self, picture: av.VideoFrame) -> Iterator[str]:
@@ -105,7 +116,7 @@ class Contents:
             yield "palette indices"
         for data in picture.side_data[:]:
             if not self._is_plain(data, picture):
-                yield _side_data_name(data.type.name)
+                yield from self._of_side_data(data)
         yield from self._of_tags({name: value for name, value in tags_of(picture).items() if name != "timecode"})
 
     def at_the_end(self, file: IO[bytes]) -> Iterator[str]:
@@ -118,9 +129,18 @@ class Contents:
                 if name not in _PLAIN_BOXES:
                     yield f"a box of other data ({name})" if name else "data after the end"
 
+    def _of_side_data(self, data: SideData) -> Iterator[str]:
+        kind = data.type.name.lower()
+        if not (self._survey and kind in (MASTERING, LIGHT_LEVELS)):
+            yield _side_data_name(kind)
+            return
+        (mastering, levels), kept = read_hdr({kind: bytes(data)}), self._survey.description
+        if mastering not in ((), kept.mastering) or levels not in ((), kept.light_levels):
+            yield f"changes of {HDR}"
+
     def _of_tags(self, *holders: dict[str, str]) -> Iterator[str]:
-        names = {name for tags in holders for name, value in tags.items() if not _is_plain_tag(name, value)}
-        if "timecode" in names:
+        names = {name for tags in holders for name in telling(tags)}
+        if "timecode" in names and not (self._survey and self._survey.description.timecode):
             yield "timecode"
         if new := names - self._tags - {"timecode"}:
             self._tags |= new
@@ -137,11 +157,7 @@ class Contents:
                 if self._has_timecode is None:
                     self._has_timecode = bool(re.search("[1-9]", picture.metadata.get("timecode", "1")))
                 return not self._has_timecode
-        return data.type.name in _PLAIN_SIDE_DATA
-
-
-def _is_plain_tag(name: str, value: str) -> bool:
-    return any(re.fullmatch(names, name) and re.fullmatch(values, value) for names, values in _PLAIN_TAGS.items())
+        return data.type.name in PLAIN_SIDE_DATA
 
 
 def _side_data_name(kind: str) -> str:

@@ -2,18 +2,18 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, TypeAlias
+from typing import IO, TypeAlias, cast
 
 import av
 from av.container import InputContainer
-from av.format import Flags
+from av.stream import Stream
 
 from lfpcodec.errors import InputError
 from lfpcodec.files import name_of, os_errors_as
 from lfpcodec.video.av_log import Message, listening
-from lfpcodec.video.readers.av_input import kind_of
+from lfpcodec.video.readers.av_input import clock_may_jump, kind_of
 from lfpcodec.video.readers.endings import after_gif_image, goes_on, is_cut_short, known_size
 
 VideoPacket: TypeAlias = "av.Packet[av.VideoStream]"
@@ -40,14 +40,25 @@ class Join:
 
 
 class Demuxer:
-    """Gives whole packets in the file's order, with `Damage` wherever some are missing, and a `Join` at the end."""
+    """Gives whole packets in the file's order, with `Damage` wherever some are missing, and a `Join` at the end.
 
-    def __init__(self, file: IO[bytes], container: InputContainer, track: av.VideoStream, log: list[Message]) -> None:
+    `on_other` gets each packet of the other tracks, and how many of this one's came before it.
+    """
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        container: InputContainer,
+        track: av.VideoStream,
+        log: list[Message],
+        on_other: Callable[["av.Packet[Stream]", int], object],
+    ) -> None:
         self._file, self._container = file, container
         self._kind, self._codec = kind_of(container), track.codec_context.name
-        self._packets = container.demux(track)
+        self._packets = container.demux()
+        self._index, self._on_other = track.index, on_other
         self._ahead: deque[VideoPacket | Damage] = deque()
-        self._clock_may_jump = bool(container.format.flags & Flags.ts_discont.value)
+        self._clock_may_jump = clock_may_jump(container)
         self._ended = False
         self._count = self._bytes = 0
         losses = (error for error in self._errors(log) if self._kind == "matroska" or _LOSS.search(error))
@@ -90,6 +101,13 @@ class Demuxer:
         elif self._unplaced or self._kind == "gif" or is_cut_short(self._file, self._kind, self._count, self._bytes):
             yield Damage(self._unplaced or "the file ends too early")
 
+    def skip(self, seconds: float, while_true: Callable[[], bool]) -> None:
+        """Reads on for the other tracks' sake, through at most so much of this one."""
+        while seconds > 0 and while_true() and self._read_ahead(1):
+            packet = self._ahead.popleft()
+            if not isinstance(packet, Damage):
+                seconds -= float((packet.duration or 0) * packet.time_base) or 0.04
+
     def _read_ahead(self, count: int) -> bool:
         while len(self._ahead) < count and not self._ended:
             packet, failure = None, []
@@ -101,8 +119,10 @@ class Demuxer:
             self._ahead += [Damage(cause) for cause in (self._errors(log) + failure)[:1]]
             if packet is None or (not packet.size and packet.dts is None):  # PyAV's packet to flush the decoder
                 self._ended = True
+            elif packet.stream_index == self._index:
+                self._ahead.append(cast(VideoPacket, packet))
             else:
-                self._ahead.append(packet)
+                self._on_other(packet, self._count)
         return len(self._ahead) >= count
 
     def _errors(self, log: list[Message]) -> list[str]:

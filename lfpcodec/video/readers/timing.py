@@ -11,7 +11,7 @@ from av.container import InputContainer
 from av.format import Flags
 
 from lfpcodec.video.format import ASSUMED_RATE
-from lfpcodec.video.readers.av_input import fraction
+from lfpcodec.video.readers.av_input import clock_may_jump, fraction
 from lfpcodec.video.readers.decoding import Picture
 
 SAMPLE = 12
@@ -35,8 +35,10 @@ class Clock:
     def __init__(self, container: InputContainer, track: av.VideoStream, sample: Sequence[Picture]) -> None:
         self.rewritten = False
         """Whether any frame has got another time than the file gave it."""
+        self.shift = Fraction()
+        """The seconds that have been added since the file's clock was last set."""
         self._stamped = has_timestamps(container)
-        self._may_jump = bool(container.format.flags & Flags.ts_discont.value)
+        self._may_jump = clock_may_jump(container)
         self._states_durations = self._stamped or track.codec_context.name in _TIMED_CODECS
         self._tick = fraction(track.time_base) or 1 / ASSUMED_RATE
         stamps = [picture.timestamp for picture in sample if picture.timestamp is not None and self._stamped]
@@ -93,6 +95,7 @@ class Clock:
                     time = previous + max(min(step, (after + offset - previous) // 2), 1)
                 elif after is None or after > stamp:  # the clock has been set
                     offset = time - stamp
+                    self.shift = offset * self._tick
             yield picture, time
             previous, step = time, self._stated_duration(picture) or self._step
             picture = following or next(rest, None)

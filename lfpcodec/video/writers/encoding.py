@@ -16,6 +16,8 @@ from lfpcodec.video.av_log import logged_errors
 from lfpcodec.video.av_planes import CHROMA_LOCATIONS, RANGES
 from lfpcodec.video.format import VideoFormat
 from lfpcodec.video.pixel_formats import CHROMA, FULL, describe
+from lfpcodec.video.tracks.description import Description
+from lfpcodec.video.tracks.hdr import add_hdr_stream
 from lfpcodec.video.writers.codecs import FIRST_FIELDS, H264, Codec
 from lfpcodec.video.writers.kept import container_keeps
 from lfpcodec.video.writers.properties import Property
@@ -60,7 +62,14 @@ def track_time_base(video: VideoFormat, codec: Codec, extension: str) -> Fractio
 class VideoTrack:
     """Adds a stream that is tagged with all that FFmpeg has a place for, and encodes its pictures."""
 
-    def __init__(self, container: OutputContainer, video: VideoFormat, codec: Codec, time_base: Fraction) -> None:
+    def __init__(
+        self,
+        container: OutputContainer,
+        video: VideoFormat,
+        codec: Codec,
+        time_base: Fraction,
+        hdr: Description | None = None,
+    ) -> None:
         self._container = container
         self._durations: dict[int | None, int] = {}
         self._waiting: list[av.VideoFrame] = []
@@ -69,7 +78,10 @@ class VideoTrack:
         chroma = max(video.geometry.subsampling)
         if chroma == CHROMA["420"] or (chroma != FULL and video.chroma_siting != "center"):  # else it is a mere default
             options.setdefault("chroma_sample_location", CHROMA_LOCATIONS[video.chroma_siting])
-        self.stream = cast(av.VideoStream, container.add_stream(codec.name, video.nominal_rate, options))
+        if hdr:
+            self.stream = add_hdr_stream(container, codec.name, hdr, video.nominal_rate, options)
+        else:
+            self.stream = cast(av.VideoStream, container.add_stream(codec.name, video.nominal_rate, options))
         self.stream.set_display_matrix(video.display_matrix)
         context = self.stream.codec_context
         context.width, context.height, context.pix_fmt = video.geometry.width, video.geometry.height, codec.pix_fmt

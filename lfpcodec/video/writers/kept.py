@@ -2,14 +2,10 @@
 
 from math import hypot, isclose
 
-import av
-
 from lfpcodec.video.format import UNSPECIFIED, VideoFormat
 from lfpcodec.video.writers.codecs import FIRST_FIELDS, H264, Codec
 from lfpcodec.video.writers.properties import UPRIGHT, Property, linear_part
 
-_MUXERS_GET_ASPECT_RATIO = int(av.__version__.partition(".")[0]) >= 19
-"""Before this version, PyAV passes it only to the codec, where MP4 and MOV find it but other containers don't."""
 _TIMING = (Property.FRAME_RATE, Property.TIMESTAMPS, Property.LAST_DURATION)
 
 
@@ -58,7 +54,7 @@ def _muxer_keeps(extension: str, codec: str, video: VideoFormat) -> set[Property
     if extension in ("mkv", "webm"):
         a, b, c, d = linear_part(video)
         return {*_TIMING, Property.COLOR_TAGS} | _those(
-            (Property.ASPECT_RATIO, _MUXERS_GET_ASPECT_RATIO),
+            (Property.ASPECT_RATIO, True),
             (Property.ROTATION, (c, d) in ((-b, a), (b, -a)) and isclose(hypot(a, b), UPRIGHT[0], rel_tol=1e-3)),
             (Property.FIELD_ORDER, has_fields and extension == "mkv"),
             (Property.CHROMA_SITING, defers),
@@ -66,7 +62,7 @@ def _muxer_keeps(extension: str, codec: str, video: VideoFormat) -> set[Property
         )
     return _those(
         (Property.FRAME_RATE, True),
-        (Property.ASPECT_RATIO, _MUXERS_GET_ASPECT_RATIO),
+        (Property.ASPECT_RATIO, True),
         (Property.TIMESTAMPS, extension == "nut"),
         (Property.FINE_TIMESTAMPS, extension == "nut"),
     )

@@ -23,6 +23,8 @@ class OutputOptions:
     """Write lossy H.264 that phones and browsers open."""
     video_only: bool = False
     """Leave out whatever else the stream carries, such as sound."""
+    pcm: bool = False
+    """Write sound uncompressed, which more containers hold."""
 
     def __post_init__(self) -> None:
         for name in ("format", "pix_fmt", "codec"):
@@ -30,6 +32,8 @@ class OutputOptions:
         check_kind("codec_options", self.codec_options, Mapping, "a dictionary")
         switch("playable", self.playable)
         switch("video_only", self.video_only)
+        if switch("pcm", self.pcm) and self.playable:
+            raise SettingsError("--playable chooses the sound's codec, so leave out --pcm")
         if self.playable and (self.pix_fmt or self.codec):
             raise SettingsError("--playable chooses the codec and pixel format, so leave out --codec and --pix-fmt")
         if self.codec_options and not (self.codec or self.playable):

@@ -35,7 +35,7 @@ MAX_SIDE, MAX_PIXELS = 4096, 4096 * 2160
 X264_OPTIONS = {"crf": "18", "profile": "high"}
 
 _YUV420, _YUV444 = (FULL, CHROMA["420"], CHROMA["420"]), (FULL,) * 3
-_HDR_TRANSFERS = (16, 18)
+HDR_TRANSFERS = (16, 18)
 """PQ and HLG."""
 
 
@@ -63,7 +63,7 @@ class PlayableWriter(ContainerWriter):
             return super()._open_container(file)
         path = self._resources.enter_context(private_folder()) / "playable"
         self._staged = path, file
-        container = open_container(str(path), self._output.extension, {"movflags": "faststart"})
+        container = open_container(str(path), self._output.extension, self._muxer_options(["faststart"]))
         return self._resources.enter_context(container)
 
     def _pictures(self, frame: Frame | None) -> Iterator[av.VideoFrame]:
@@ -92,7 +92,7 @@ def _on_black(frame: Frame) -> Frame:
 def _working_format(video: VideoFormat) -> VideoFormat:
     """Limited-range YUV for the filters. It has full chroma wherever they would cut or turn chroma samples."""
     geometry = video.geometry
-    is_yuv, is_hdr = len(geometry.subsampling) > 2 and not geometry.rgb, video.color_transfer in _HDR_TRANSFERS
+    is_yuv, is_hdr = len(geometry.subsampling) > 2 and not geometry.rgb, video.color_transfer in HDR_TRANSFERS
     is_plain = geometry.subsampling[:3] == _YUV420 and is_even(geometry) and Orientation.of(video) == Orientation()
     geometry = Geometry(geometry.width, geometry.height, 16 if is_hdr else 8, _YUV420 if is_plain else _YUV444)
     matrix = video.color_matrix if video.color_matrix in MATRICES else UNSPECIFIED
@@ -122,7 +122,7 @@ def _playable_format(working: VideoFormat) -> VideoFormat:
         y4m_header=None,
         raw_format=None,
     )
-    if working.color_transfer in _HDR_TRANSFERS:
+    if working.color_transfer in HDR_TRANSFERS:
         return replace(video, color_primaries=BT709, color_transfer=BT709, color_matrix=BT709)
     return video
 
@@ -140,6 +140,6 @@ def _filters(working: VideoFormat, playable: VideoFormat) -> list[tuple[str, str
     siting = CHROMA_LOCATIONS[playable.chroma_siting]
     scale = f"{geometry.width}:{geometry.height}:flags={PRECISE}:out_range=limited:out_chroma_loc={siting}"
     scale += f":in_chroma_loc={siting}"
-    if working.color_transfer in _HDR_TRANSFERS:
+    if working.color_transfer in HDR_TRANSFERS:
         scale += ":out_color_matrix=bt709:out_primaries=bt709:out_transfer=bt709:intent=perceptual"
     return [*filters, ("scale", scale), ("format", "yuv420p"), ("setfield", "prog")]
