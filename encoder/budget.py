@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfpcodec.coding.picture import to_picture
+from lfpcodec.coding.stretch import Stretch
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.planning.costs import QPS, CostEstimator, Costs, Curve, at, qp_for
+from lfpcodec.encoder.planning.key_frames import KeyFrames
 from lfpcodec.encoder.planning.rate_control import EMPTY_BITS, HALVING, REFINING, Allowance, clip_qp
-from lfpcodec.encoder.planning.scene_cuts import SceneCuts
 from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.encoder.sequence import in_display_order
 from lfpcodec.encoder.settings import EncoderSettings
@@ -50,6 +50,7 @@ class _Entry(NamedTuple):
     frame: Frame
     cut: bool
     key: bool
+    stretch: Stretch
     costs: Costs
     income: float
     """The bits that its time earns, less the container's."""
@@ -65,7 +66,8 @@ class Budget:
         self._in_order = in_display_order(toolkit, settings)
         self._effort = EFFORTS["fast"]._replace(neighbours=settings.effort.neighbours)  # the filter removes noise
         self._thrift = 1.0 if settings.preset == "fast" else _THOROUGH
-        self._cuts, self._estimator, self._timeline = SceneCuts(), CostEstimator(toolkit.geometry), Timeline()
+        self._keys, self._estimator = KeyFrames(toolkit.geometry), CostEstimator(toolkit.geometry)
+        self._timeline = Timeline()
         self._window: deque[_Entry] = deque()
         self._length = min(_REHEARSED_IN_ORDER if self._in_order else _REHEARSED, settings.keyint)
         self._past: deque[_Entry] = deque(maxlen=self._length - 1)  # of this scene
@@ -79,15 +81,18 @@ class Budget:
 
     def push(self, frame: Frame) -> Iterator[tuple[Frame, Allowance]]:
         """Takes the next frame, and gives those that it has now seen far enough beyond."""
-        cut = self._cuts.is_cut(*to_picture(frame.planes[:1], self._toolkit.geometry.bit_depth)) or not frame.index
-        key, costs = cut or frame.index % self._keyint == 0, self._estimator.estimate(frame.planes)
+        cut = self._keys.is_due(frame.planes)
+        key, costs = (
+            cut or frame.index % self._keyint == 0,
+            self._estimator.estimate(self._keys.stretch.apply(frame.planes)),
+        )
         before = self._timeline.seconds
         self._timeline.add(frame)
         seconds = self._timeline.seconds - before
         regular = math.isclose(seconds, 1 / frame.video.nominal_rate, rel_tol=0.1)
         income = self._rate * seconds - EMPTY_BITS - _PACKET_BITS - (not regular) * _TIMING_BITS
         self._incomes.append(income)
-        self._newest = _Entry(frame, cut, key, costs, income - key * _KEY_BITS)
+        self._newest = _Entry(frame, cut, key, self._keys.stretch, costs, income - key * _KEY_BITS)
         self._window.append(self._newest)
         self._seen = 1 if cut else min(self._seen + 1, _RECENT)
         self._usual += ((_UNSEEN * costs.key if cut else costs.inter) - self._usual) / self._seen
@@ -126,7 +131,9 @@ class Budget:
         halving = 1 / (1 / HALVING + max(steepening, 0))
         slack = max(self._usual_income(), EMPTY_BITS) * min(2, self._keyint / 8)
         as_key = self._key_scale * np.interp(QPS - self._key_offset, QPS, entry.costs.key)
-        return entry.frame, Allowance(entry.key, qp, halving, bits, ahead, slack, as_key, self._key_offset, rehearsed)
+        return entry.frame, Allowance(
+            entry.key, qp, halving, bits, ahead, slack, as_key, self._key_offset, rehearsed, entry.stretch
+        )
 
     def _horizon(self, index: int) -> int:
         if self._ended:
@@ -242,7 +249,7 @@ class Budget:
 
     def _rehearse(self, sample: list[_Entry], qp: float) -> tuple[int, int, float]:
         """Codes quickly. Returns the key frame's bits, the others' bits, and the key frame's offset from `qp`."""
-        segment = LossySegment(self._toolkit, self._effort, qp, self._in_order)
+        segment = LossySegment(self._toolkit, self._effort, qp, self._in_order, sample[0].stretch)
         coded = segment.code(entry.frame.planes for entry in sample)
         (key, key_qp), *others = ((max(8 * len(frame.payload) - EMPTY_BITS, 0), frame.qp) for frame in coded)
         return key, sum(bits for bits, _ in others), key_qp - qp + 0.5

@@ -119,7 +119,7 @@ def encode(
             cannot_be_read_again(reader) and not (isinstance(source, Sized) or is_array(source)), reader.files
         )
         stack.enter_context(recording.listening())
-        models: list[str | Path] = [*model_files(settings.predictor), *settings.find_tools().values()]
+        models: list[str | Path] = [*model_files(settings.predictor_name), *settings.find_tools().values()]
         inputs = [*reader.files, *models]
         recorded = Interrupted(path).recorded if path and resume and not overwrite else 0
         shown = None

@@ -78,7 +78,7 @@ class Journal:
         self._run: dict[str, Any] = {
             "stream": stream.name,
             "header": hashlib.sha256(header).hexdigest(),  # which covers the models, wherever they are
-            "settings": asdict(settings) | {"predictor": Path(settings.predictor).name, "tools": None},
+            "settings": asdict(settings) | {"predictor": Path(settings.predictor_name).name, "tools": None},
         }
         self._frames = self._hash = 0
         self._lines: list[str] = []

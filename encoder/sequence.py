@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from lfpcodec.coding.picture import to_picture
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.coded_frame import CodedFrame
 from lfpcodec.encoder.lossless.segment import LosslessSegment
+from lfpcodec.encoder.planning.key_frames import KeyFrames, relative_qp
 from lfpcodec.encoder.planning.rate_control import Allowance, RateControl
-from lfpcodec.encoder.planning.scene_cuts import SceneCuts
 from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.video.samples import Samples
@@ -19,7 +18,7 @@ def in_display_order(toolkit: Toolkit, settings: EncoderSettings) -> bool:
 
 
 class SequenceEncoder:
-    """Key frames fall on every multiple of `keyint`, and in lossy coding on scene cuts too.
+    """Key frames fall on every multiple of `keyint`, and in lossy coding wherever `KeyFrames` says.
 
     Nothing carries over a multiple of `keyint`, so the runs between them may be coded apart.
     """
@@ -52,18 +51,18 @@ class _Run:
 
     def __init__(self, toolkit: Toolkit, settings: EncoderSettings, first: int) -> None:
         self._toolkit, self._settings, self._lossy = toolkit, settings, toolkit.profile.lossy
-        self._cuts = SceneCuts()
+        self._keys = KeyFrames(toolkit.geometry)
         self._segment: LossySegment | LosslessSegment | None = None
         self._start, self._next = first, first
         self._rate = RateControl(in_display_order(toolkit, settings)) if settings.bitrate else None
 
     def push(self, planes: Samples, allowance: Allowance | None) -> Iterator[CodedFrame]:
-        if allowance.key if allowance else self._is_cut(planes):
+        if allowance.key if allowance else self._lossy and self._keys.is_due(planes):
             yield from self.flush()
         if self._rate and allowance:
             self._rate.allow(allowance)
         if self._segment is None:
-            self._segment, self._start = self._new_segment(), self._next
+            self._segment, self._start = self._new_segment(planes, allowance), self._next
         self._next += 1
         yield from self._renumber(self._segment.push(self._next - 1 - self._start, planes))
 
@@ -72,16 +71,13 @@ class _Run:
         segment, self._segment = self._segment, None
         return self._renumber(segment.flush() if segment else ())
 
-    def _is_cut(self, planes: Samples) -> bool:
-        return self._lossy and self._cuts.is_cut(*to_picture(planes[:1], self._toolkit.geometry.bit_depth))
-
-    def _new_segment(self) -> LossySegment | LosslessSegment:
+    def _new_segment(self, planes: Samples, allowance: Allowance | None) -> LossySegment | LosslessSegment:
         toolkit, settings = self._toolkit, self._settings
         if not self._lossy:
             return LosslessSegment(toolkit)
-        qp = self._rate or settings.qp
-        assert qp is not None
-        return LossySegment(toolkit, settings.effort, qp, in_display_order(toolkit, settings))
+        stretch = allowance.stretch if allowance else self._keys.stretch
+        qp = self._rate or relative_qp(settings.quantiser, planes, stretch, toolkit.geometry)
+        return LossySegment(toolkit, settings.effort, qp, in_display_order(toolkit, settings), stretch)
 
     def _renumber(self, frames: Iterable[CodedFrame]) -> Iterator[CodedFrame]:
         return (replace(frame, index=self._start + frame.index) for frame in frames)

@@ -9,16 +9,14 @@ from pathlib import Path
 from lfpcodec.bitstream.header import LATEST_VERSION
 from lfpcodec.bitstream.limits import MAX_PIXELS, raising_the_limit
 from lfpcodec.bitstream.parity import CHEAP_FROM
-from lfpcodec.coding.parameters import PRESETS, CodingParameters, Preset
+from lfpcodec.coding.parameters import DEEPEST_PLAIN, PRESETS, CodingParameters, Preset
 from lfpcodec.coding.profile import choose_profile
 from lfpcodec.encoder.effort import EFFORTS, Effort
 from lfpcodec.errors import ModelError, SettingsError, check_kind, switch, whole_number
 from lfpcodec.video.array_layout import layout_of
 from lfpcodec.video.format import VideoFormat
 
-DEFAULT_QP = 27
-DEEPEST_LOSSY = 12
-"""Deeper samples are usually measurements, so they are coded losslessly unless a quality is given."""
+DEFAULT_PREDICTOR, DEFAULT_QP = "flow", 27
 QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate"
 
 
@@ -26,7 +24,8 @@ QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate
 class EncoderSettings:
     """How to code a video. The fields are the options of `lfpcodec encode`."""
 
-    predictor: str = "flow"
+    predictor: str | None = None
+    """By default `flow`, wherever that pays for its time."""
     qp: int | None = None
     """If no quality is given at all, `for_video` chooses one."""
     lossless: bool = False
@@ -75,9 +74,10 @@ class EncoderSettings:
                 plain[name] = whole_number(name.replace("_", "-"), getattr(self, name), 0, most)
         for name in ("lossless", "low_delay", "predictor_only", "embed", "allow_non_portable", "video_only"):
             plain[name] = switch(name, getattr(self, name))
-        for name in ("predictor", *["tools"] * (self.tools is not None)):
-            check_kind(name, getattr(self, name), str | os.PathLike, "a name or a path")
-            plain[name] = os.fsdecode(getattr(self, name))
+        for name in ("predictor", "tools"):
+            if getattr(self, name) is not None:
+                check_kind(name, getattr(self, name), str | os.PathLike, "a name or a path")
+                plain[name] = os.fsdecode(getattr(self, name))
         if self.bitrate is not None:
             check_kind("bitrate", self.bitrate, () if isinstance(self.bitrate, bool) else Real, "a number of kbit/s")
             plain["bitrate"] = float(self.bitrate)
@@ -107,7 +107,7 @@ class EncoderSettings:
 
     def _chooses_lossless(self, video: VideoFormat) -> bool:
         unset = self.qp is None and self.bitrate is None and self.parameters.max_error is None
-        return unset and (layout_of(video) is not None or video.geometry.bit_depth > DEEPEST_LOSSY)
+        return unset and (layout_of(video) is not None or video.geometry.bit_depth > DEEPEST_PLAIN)
 
     @property
     def parity_from(self) -> int | None:
@@ -121,11 +121,17 @@ class EncoderSettings:
         """The QP of lossy coding."""
         return DEFAULT_QP if self.qp is None else self.qp
 
+    @property
+    def predictor_name(self) -> str:
+        """Beside the motion that lossless coding sends, only `flow`'s slow form saves anything."""
+        idle = self.parameters.max_error is not None and self.preset != "slow" and not self.predictor_only
+        return ("previous" if idle else DEFAULT_PREDICTOR) if self.predictor is None else self.predictor
+
     def find_tools(self) -> dict[str, Path]:
         """The files in `tools` that these settings use, by the names that they stand in for."""
         if self.tools is None:
             return {}
-        names = (*self.models, self.predictor)
+        names = (*self.models, self.predictor_name)
         found = {path.stem: path for path in Path(self.tools).glob("*.lfpm") if path.stem in names}
         if not found:
             raise ModelError(f"{self.tools} is no folder with a model called {' or '.join(map(str, names))}")

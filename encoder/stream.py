@@ -64,7 +64,7 @@ class Encoder:
         """What the user should know about how the video is coded, as sentences."""
         settings = settings.for_video(video)
         tools = settings.find_tools()
-        predictor = load_predictor(tools.get(settings.predictor, settings.predictor))
+        predictor = load_predictor(tools.get(settings.predictor_name, settings.predictor_name))
         if not predictor.portable and not settings.allow_non_portable:
             raise SettingsError(
                 f"the predictor {predictor.name} isn't exact, so its streams may decode on this machine alone; "

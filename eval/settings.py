@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lfpcodec.encoder.settings import DEFAULT_QP, EncoderSettings
+from lfpcodec.encoder.settings import DEFAULT_PREDICTOR, DEFAULT_QP, EncoderSettings
 from lfpcodec.errors import SettingsError
 
 QPS = (22, 27, 32, 37)
@@ -58,7 +58,7 @@ class EvalSettings:
         pairs = []
         for row in self._default_rows() if self.rows is None else self.rows:
             named, _, kind = row.rpartition(":")
-            default = [EncoderSettings.predictor] if kind == "b-frames" else []
+            default = [DEFAULT_PREDICTOR] if kind == "b-frames" else []
             pairs += [(predictor, kind) for predictor in ([named] if named else [*self.predictors, *default])]
         return sorted(dict.fromkeys(pairs), key=lambda pair: ROWS.index(pair[1]))
 

@@ -15,16 +15,16 @@ from lfpcodec.bitstream.reader import PacketReader
 from lfpcodec.coding.entropy.quadtree import LEVEL
 from lfpcodec.coding.entropy.symbol_model import BATCH, SymbolModel
 from lfpcodec.coding.filters.correction import DEFAULT_WEIGHTS
-from lfpcodec.coding.frame_header import LAYERS, Habits
-from lfpcodec.coding.inter.motion import MAX_REFERENCES
-from lfpcodec.coding.inter.references import MAX_HISTORY, ReferenceBuffer
-from lfpcodec.coding.lossless.learner import Learner
-from lfpcodec.coding.lossless.planes import MAX_STRANDS, PlaneCoder
+from lfpcodec.coding.frame_header import Habits
+from lfpcodec.coding.inter.references import ReferenceBuffer
+from lfpcodec.coding.limits import FORMAT_1
 from lfpcodec.coding.lossless.syntax import Syntax
 from lfpcodec.coding.residual.planes import CODED, KIND
 from lfpcodec.coding.residual.transform import KINDS
 from lfpcodec.coding.syntax_models import SHAPES
 from lfpcodec.decoder import corrections, frame
+from lfpcodec.decoder.format1.learner import Learner
+from lfpcodec.decoder.format1.planes import MAX_STRANDS, PlaneCoder
 from lfpcodec.inference.executor import Executor
 from lfpcodec.inference.store import shipped_model, shipped_names
 from lfpcodec.video.pixel_formats import CHROMA
@@ -79,7 +79,7 @@ def run():
         watch(ReferenceBuffer, "history", lambda frames, *_: ("frames of history", [len(frames)]))
         watch(frame, "reconstruct", transforms)
         watch(corrections, "correct", lambda _, terms, weights: ("terms", weights.nonzero()[0].tolist()))
-        watch(Syntax, "_numbers", lambda numbers, syntax, coder, name, *_: (name, numbers.tolist()))
+        watch(Syntax, "numbers", lambda numbers, syntax, coder, name, *_: (name, numbers.tolist()))
         watch(PlaneCoder, "_split", bands_and_strands)
         watch(Learner, "decode", lambda result, learner, band, data: ("stored", [is_stored(result[0], band, data)]))
         summaries = {}
@@ -111,7 +111,7 @@ def test_the_checker_reports_a_difference(monkeypatch, capsys):
     assert capsys.readouterr().out == "format1/one-pixel: ok\nformat1/rgb: FAILED: its frames differ\n"
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", [name for name in shipped_names() if name not in ("lossless", "lossless-fast")])
 def test_every_shipped_model_and_network_is_used(name, run, streams):
     model, headers = shipped_model(name), [stream.header for stream in streams]
     assert any(model.digest[:HASH_DIGITS] in (header.predictor_model, *header.shared_models) for header in headers)
@@ -126,8 +126,8 @@ def test_every_lossy_symbol_occurs(name, run):
 def test_every_lossy_tool_is_used(run):
     seen = run[1]
     assert seen["transforms"] == set(product(range(4), range(len(KINDS))))
-    assert seen["layer"] == set(range(LAYERS))
-    assert seen["history"] == set(range(MAX_HISTORY + 1)) and MAX_HISTORY in seen["frames of history"]
+    assert seen["layer"] == set(range(FORMAT_1.layers))
+    assert seen["history"] == set(range(FORMAT_1.history + 1)) and FORMAT_1.history in seen["frames of history"]
     assert seen["varying qp"] == seen["tool"] == {0, 1} and seen["weights"] == {0, 1, 2}
     assert seen["terms"] == set(range(len(DEFAULT_WEIGHTS)))
 
@@ -148,9 +148,9 @@ def test_runs_of_symbols_are_cut_into_batches(run):
 
 
 def test_reference_lists_are_full_and_reach_far(run):
-    full = [offsets for offsets in run[1]["lists"] if len(offsets) == MAX_REFERENCES]
+    full = [offsets for offsets in run[1]["lists"] if len(offsets) == FORMAT_1.references]
     assert {max(offsets) > 0 for offsets in full} == {False, True}
-    assert min(map(min, full)) == -16 * MAX_REFERENCES
+    assert min(map(min, full)) == -16 * FORMAT_1.references
 
 
 def test_models_adapt_over_long_segments(run, streams):

@@ -99,7 +99,7 @@ def test_fuzzing_with_bounds_checks(streams, other_build):
 @pytest.mark.skipif(not (HAS_AVX2 and shutil.which("valgrind")), reason="needs valgrind on x86-64")
 def test_a_processor_with_only_avx2_decodes_conformance_streams(other_build):
     stems = ["low-delay-fast", "rgb", "alpha", "crnn", "lossless-medium", "near-lossless-fast"]
-    names = [f"format1/{stem}" for stem in stems]
+    names = [f"format1/{stem}" for stem in stems] + ["format2/lossless-fields", "format2/near-lossless"]
     passed = [f"{name}: ok" for name in names]
     assert other_build(check.__file__, *names).splitlines() == passed  # compiling under valgrind takes ages
     valgrind = ["valgrind", "--tool=none", "--quiet"]

@@ -18,8 +18,10 @@ from lfpcodec.coding.lossless.network import weight_count
 from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.coding.picture import to_picture
 from lfpcodec.coding.profile import choose_profile
-from lfpcodec.decoder.lossless import LosslessCoder
+from lfpcodec.decoder.lossless.frames import LosslessLoop, Scan
 from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.encoder.lossless import segment as segments
+from lfpcodec.encoder.lossless.segment import LosslessSegment
 from lfpcodec.errors import ModelError, StreamError
 from lfpcodec.fields import blob
 from lfpcodec.inference.model import Model
@@ -33,15 +35,19 @@ LAYOUTS = [GREY, YUV420, YUV422, FULL, ((0, 0), (0, 2), (0, 2)), ((0, 0), (2, 2)
 SMALL = Geometry(96, 64, 8, YUV420)
 
 
-def new_coder(geometry, preset="medium", max_error=0, predictor_only=False, predictor=None, model=None, threads=1):
-    profile = choose_profile(1, CodingParameters(preset, max_error, predictor_only))
+def new_toolkit(geometry, preset="medium", max_error=0, predictor_only=False, predictor=None, model=None, threads=1):
+    profile = choose_profile(2, CodingParameters(preset, max_error, predictor_only))
     models = {name: model or shipped_model(name) for name in profile.models}
-    return LosslessCoder(Toolkit(geometry, profile, predictor or load_predictor("previous"), models, threads))
+    return Toolkit(geometry, profile, predictor or load_predictor("previous"), models, threads)
+
+
+def new_coder(*arguments, **options):
+    return LosslessLoop(new_toolkit(*arguments, **options))
 
 
 def encode(geometry, frames, **options):
-    coder = new_coder(geometry, **options)
-    return [coder.encode(index, planes) for index, planes in enumerate(frames)]
+    segment = LosslessSegment(new_toolkit(geometry, **options))
+    return [next(segment.push(index, planes)) for index, planes in enumerate(frames)]
 
 
 def round_trip(geometry, frames, **options):
@@ -71,6 +77,13 @@ def scene(geometry, count=4, speed=1.3, noise=1.0, contrast=30, seed=0):
         planes = [luma[:: 1 << down, :: 1 << across] / (1 + n) for n, (down, across) in enumerate(geometry.subsampling)]
         frames.append(as_samples(geometry, [gain * (128 + p + random.normal(0, noise, p.shape)) for p in planes]))
     return frames
+
+
+def interlace(fields, later_row=1):
+    for frame, later in zip(fields[::2], fields[1::2], strict=True):
+        for plane, other in zip(frame, later, strict=True):
+            plane[later_row::2] = other[later_row::2]
+    return fields[::2]
 
 
 def awkward_plane(random, shape, peak, last):
@@ -111,7 +124,7 @@ def test_any_size_depth_and_content_comes_back(seed):
 
 
 @pytest.mark.parametrize("size", [(281, 151), (35, 1301), (2600, 17)])
-def test_threads_change_nothing_in_frames_of_several_bands(size):
+def test_threads_change_nothing_in_frames_of_several_tiles(size):
     geometry = Geometry(*size, 8, YUV420)
     frames = scene(geometry, 2)
     alone, shared = (encode(geometry, frames, preset="fast", threads=threads) for threads in (1, 3))
@@ -121,7 +134,7 @@ def test_threads_change_nothing_in_frames_of_several_bands(size):
 
 @pytest.mark.parametrize(
     ("preset", "depth", "max_error", "digest"),
-    [("fast", 8, 0, "6964d4cf2461"), ("medium", 10, 2, "49399bb7a95c"), ("slow", 16, 0, "e6ac86a10831")],
+    [("fast", 8, 0, "0777b3f0df10"), ("medium", 10, 2, "209547fe739e"), ("slow", 16, 0, "327d8ab055b3")],
 )
 def test_every_platform_writes_the_same_bytes(preset, depth, max_error, digest):
     """The frames and the weights are made in integers, so only a change to the format may change the digests."""
@@ -224,11 +237,7 @@ def test_a_good_predictor_saves_bits(predictor_only):
 @pytest.mark.parametrize("preset", DESIGNS)
 def test_interlaced_ten_bit_video_beats_ffv1(preset):
     geometry = Geometry(128, 96, 10, YUV422)
-    fields = scene(geometry, 8, noise=0.4)
-    frames = fields[::2]
-    for frame, later in zip(frames, fields[1::2], strict=True):
-        for plane, other in zip(frame, later, strict=True):
-            plane[1::2] = other[1::2]
+    frames = interlace(scene(geometry, 8, noise=0.4))
     ffv1 = av.CodecContext.create("ffv1", "w")
     ffv1.width, ffv1.height, ffv1.pix_fmt, ffv1.options = 128, 96, "yuv422p10le", {"coder": "1"}
     packets = []
@@ -238,6 +247,59 @@ def test_interlaced_ten_bit_video_beats_ffv1(preset):
             target.update(np.pad(plane, ((0, 0), (0, target.line_size // 2 - plane.shape[1]))))
         packets += ffv1.encode(picture)
     assert round_trip(geometry, frames, preset=preset).sum() < 0.85 * sum(p.size for p in packets + ffv1.encode(None))
+
+
+@pytest.mark.parametrize(("later_row", "scan"), [(1, Scan.TOP_FIRST), (0, Scan.BOTTOM_FIRST)])
+def test_interlaced_motion_is_coded_as_fields_in_their_order(later_row, scan, monkeypatch):
+    geometry = Geometry(128, 96, 10, YUV422)
+    frames = interlace(scene(geometry, 12, speed=3.3, noise=0.4), later_row)
+    assert segments.choose_scan(frames[1][0], frames[0][0], Scan.WHOLE) == scan
+    chosen = round_trip(geometry, frames).sum()
+    monkeypatch.setattr(segments, "choose_scan", lambda *_: Scan.WHOLE)
+    assert chosen < 0.98 * round_trip(geometry, frames).sum()
+
+
+@pytest.mark.parametrize("noise", [1, 30])
+def test_progressive_frames_are_coded_whole(noise):
+    (first, *_), (second, *_) = scene(SMALL, 2, speed=5, noise=noise)
+    assert segments.choose_scan(second, first, Scan.WHOLE) == Scan.WHOLE
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_series_of_scans_comes_back(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    geometry = Geometry(int(random.integers(1, 50)), 8 * int(random.integers(1, 5)), 8, LAYOUTS[seed % len(LAYOUTS)])
+    monkeypatch.setattr(segments, "choose_scan", lambda *_: Scan(random.integers(3)))
+    frames = scene(geometry, 4)
+    predictor = load_predictor("flow" if seed % 4 == 0 else "previous")
+    round_trip(geometry, frames + frames[::-1], preset=list(DESIGNS)[seed % 3], max_error=seed % 2, predictor=predictor)
+
+
+@pytest.mark.parametrize("pictures", [2, 5, 16])
+def test_pictures_that_come_back_by_turns_cost_next_to_nothing(pictures):
+    frames = [scene(SMALL, 1, seed=seed)[0] for seed in range(pictures)]
+    assert round_trip(SMALL, frames * 3, preset="fast")[pictures:].max() <= 8
+
+
+def test_channels_by_turns_cost_what_they_do_apart():
+    channels = [scene(SMALL, 5, speed=0.3, seed=seed) for seed in range(3)]
+    mixed = round_trip(SMALL, [frame for frames in zip(*channels, strict=True) for frame in frames])
+    assert mixed[3:].sum() < 1.03 * sum(round_trip(SMALL, frames)[1:].sum() for frames in channels)
+
+
+def test_a_slide_returns_after_a_long_noisy_one():
+    slide, other = scene(SMALL, 1, seed=1), scene(SMALL, 40, speed=0, seed=2)
+    assert round_trip(SMALL, slide + other + slide, preset="fast")[-1] <= 8
+
+
+def test_samples_that_often_repeat_a_neighbour_are_cheap():
+    geometry, random = Geometry(128, 96, 8, GREY), np.random.default_rng(0)
+    frames = [(random.integers(0, 256, (96, 128)).astype(np.uint8),) for _ in range(4)]
+    for (plane,) in frames:
+        for row in range(1, 96):
+            plane[row] = np.where(random.random(128) < 0.7, plane[row - 1], plane[row])
+    entropy = 0.3 * 8 + 0.88
+    assert 8 * round_trip(geometry, frames, preset="fast")[-1] < 1.25 * entropy * geometry.frame_bytes
 
 
 def test_any_payload_gives_valid_samples_or_an_error():
@@ -262,10 +324,10 @@ def test_any_payload_gives_valid_samples_or_an_error():
     assert outcomes == {"decoded", "refused"}
 
 
-@pytest.mark.parametrize("contrast", [0, 30])  # a flat frame has no bands
-def test_data_after_the_last_band_is_refused(contrast):
+@pytest.mark.parametrize("contrast", [0, 30])  # a flat frame has no tiles
+def test_data_after_the_last_tile_is_refused(contrast):
     (frame,) = encode(SMALL, scene(SMALL, 1, noise=0, contrast=contrast), preset="fast")
-    with pytest.raises(StreamError, match="after its last band"):
+    with pytest.raises(StreamError, match="after its last tile"):
         new_coder(SMALL, "fast").decode(0, frame.payload + b"\0")
 
 

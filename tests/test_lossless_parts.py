@@ -8,7 +8,7 @@ from test_lossless import SMALL, round_trip, scene
 from lfpcodec import Frame, VideoFormat
 from lfpcodec.coding.lossless import binary, mixture, regression
 from lfpcodec.coding.lossless.design import DESIGNS
-from lfpcodec.coding.lossless.guides import KINDS, Guide, list_guides
+from lfpcodec.coding.lossless.guides import KINDS, REACH, Guide, list_guides
 from lfpcodec.coding.lossless.lanes import LANES, fill
 from lfpcodec.coding.lossless.levels import Scale
 from lfpcodec.coding.lossless.taps import choose_taps
@@ -49,8 +49,8 @@ def test_windows_solve_ridge_regression():
 def test_the_mixture_has_the_derivatives_that_it_claims():
     @numba.njit
     def run(inputs, outputs, outcome, probabilities):
-        mixture.normalise(inputs, outputs, 3)
-        store(probabilities, 0, mixture.differentiate(inputs, outputs, 3, outcome))
+        mixture.normalise(inputs, outputs, (2, 3))
+        store(probabilities, 0, mixture.differentiate(inputs, outputs, (2, 3), outcome))
 
     def bits(outputs):
         slopes, probabilities = outputs.astype(np.float32).ravel(), np.zeros(LANES, np.float32)
@@ -60,7 +60,9 @@ def test_the_mixture_has_the_derivatives_that_it_claims():
     random = np.random.default_rng(0)
     inputs, outputs = random.normal(size=16 * LANES).astype(np.float32), random.normal(0, 0.3, (16, LANES))
     low = random.normal(size=LANES)
-    outcome = np.concatenate([low, low + 0.7, np.arange(LANES) % 2, np.ones(LANES)], dtype=np.float32)
+    outcome = np.concatenate(
+        [low, low + 0.7, np.ones(LANES), np.arange(LANES) % 2, np.arange(LANES) % 3 == 0], dtype=np.float32
+    )
     steps = 0.01 * np.eye(16)[..., None]
     measured = [(bits(outputs + step)[0] - bits(outputs - step)[0]) / 0.02 for step in steps]
     np.testing.assert_allclose(bits(outputs)[1], measured, atol=0.02)
@@ -69,13 +71,14 @@ def test_the_mixture_has_the_derivatives_that_it_claims():
 @pytest.mark.parametrize("preset", DESIGNS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_taps_look_only_at_what_the_decoder_has(preset, kind):
+    kind = kind._replace(extras=(Guide.PREDICTOR, Guide.FIELD) * kind.inter)
     taps, loaded = choose_taps(DESIGNS[preset], kind), set(list_guides(DESIGNS[preset], kind)) - {Guide.SOURCE}
-    stages = [(taps.unit + taps.fits, set()), *((window, {Guide.FIT}) for window in taps.windows)]
+    stages = [(taps.spikes + taps.unit + taps.fits, set()), *((window, {Guide.FIT}) for window in taps.windows)]
     stages += [(part, set(Guide) - {Guide.CURRENT}) for part in (*taps.groups, taps.network)]
     for part, ready in stages:
         for guide, down, across in (place for tap in part for place in tap):
             if guide >= Guide.ZERO:
-                assert guide == Guide.ZERO or guide in loaded
+                assert (guide == Guide.ZERO or guide in loaded) and down < REACH
             else:
                 assert across + 2 * down < 0 or (guide in ready and down == across == 0)
 
@@ -89,12 +92,12 @@ def test_an_error_in_ranks_keeps_the_bound_in_samples(levels, max_error, ranks):
 
 
 def test_training_is_repeatable_and_helps(tmp_path):
-    video = VideoFormat.of(192, 128, "yuv420p", 25)
+    video = VideoFormat.of(256, 144, "yuv420p", 25)
     with create_video(tmp_path / "clip.y4m", video) as writer:
         for index, planes in enumerate(scene(video.geometry, 9, seed=1)):
             writer.write(Frame(planes, video, index))
     for name, millions in (("brief", 0.0), ("long", 1.5), ("again", 1.5)):
-        training.main(tmp_path, "fast", tmp_path / name, clips=1, millions=millions)
+        training.main(tmp_path, "fast", tmp_path / name, clips=3, millions=millions)
     brief, long, again = (Model.load(tmp_path / name) for name in ("brief", "long", "again"))
     assert long.digest == again.digest != brief.digest
     sizes = [round_trip(SMALL, scene(SMALL), preset="fast", model=model).sum() for model in (long, brief)]

@@ -12,6 +12,7 @@ from lfpcodec.coding.inter.motion import CANDIDATE, FIRST_VECTOR
 from lfpcodec.coding.limits import FORMAT_1
 from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.coding.profile import FILTER, SYNTAX, choose_profile
+from lfpcodec.coding.stretch import Stretch
 from lfpcodec.decoder.segment import SegmentDecoder
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.effort import EFFORTS
@@ -66,7 +67,7 @@ def code_and_decode(frames, limits, in_order):
     models = {SYNTAX: Model.build(), FILTER: shipped_model(FILTER)}
     toolkit = Toolkit(GEOMETRY, replace(PROFILE, limits=limits), load_predictor("flow"), models)
     decoder = SegmentDecoder(replace(toolkit, recorder=(seen := Seen())))
-    for coded in LossySegment(toolkit, EFFORT, 22, in_order).code(frames):
+    for coded in LossySegment(toolkit, EFFORT, 22, in_order, Stretch()).code(frames):
         decoded = decoder.decode(coded.index, coded.payload)
         assert all(map(np.array_equal, decoded, coded.reconstruction))
         assert np.abs(decoded[0].astype(int) - coded.source[0]).mean() < 4

@@ -21,14 +21,14 @@ def models(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["flow", "lossless"])
 def test_a_replaced_model_is_kept_as_a_file_and_found_by_its_hash(name, models):
-    old_stream, packets = make_stream(3, lossless=True)
+    old_stream, packets = make_stream(3, lossless=True, predictor="flow")
     old = store.shipped_model(name)
     kept = (models / f"{name}.lfpm").rename(models / f"{name}-0.1.lfpm")
     new = Model.build(networks=old.networks, tables=old.tables, metadata=old.metadata | {"release": 2})
     new.save(models / f"{name}.lfpm")
     store.shipped_model.cache_clear()
 
-    new_stream, _ = make_stream(3, lossless=True)
+    new_stream, _ = make_stream(3, lossless=True, predictor="flow")
     assert bytes.fromhex(new.digest[:8]) in new_stream[:40]
     for stream in (old_stream, new_stream):
         assert_same(read_stream(stream), shown(packets))

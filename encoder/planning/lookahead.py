@@ -28,10 +28,6 @@ FILTERED_LAYERS = 3
 class Lookahead:
     """Plans hierarchical groups of B-frames, a few groups behind its input."""
 
-    LAYERS = tuple(layer for _, layer, *_ in coding_order(0, GROUP_SIZE))
-    SHARES, HORIZON = (0.4, 0.12, 0.06, 0.025, 0.01), 96
-    """As in `RateControl`."""
-
     def __init__(self, geometry: Geometry, effort: Effort, qp: float) -> None:
         self._geometry, self._effort, self.qp = geometry, effort, qp
         self._sources: dict[int, Samples] = {}

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from lfpcodec.coding.stretch import Stretch
 from lfpcodec.encoder.planning.costs import Curve, at, qp_for
 from lfpcodec.encoder.planning.low_delay import PERIOD
 from lfpcodec.encoder.planning.plan import FramePlan
@@ -45,6 +46,7 @@ class Allowance:
     """The most that a key frame's QP may lie above `qp`, even if few frames inherit from it."""
     rehearsed: bool
     """Whether the estimates were corrected at this frame."""
+    stretch: Stretch
 
 
 class RateControl:

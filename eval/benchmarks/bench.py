@@ -67,7 +67,7 @@ def bench(
     threads = thread_count(threads)
     check_choices("anchor", settings.anchors, ANCHORS)
     predictors = predictor_names() if settings.predictors is None else settings.predictors
-    for name in (settings.encoder.predictor, *(settings.predictors or ())):
+    for name in (settings.encoder.predictor_name, *(settings.predictors or ())):
         load_predictor(name)
     with private_folder() as folder:
         if source is None:
@@ -77,7 +77,10 @@ def bench(
         found = Benchmark(f"{what}, threads: {threads}; {hardware()}")
         for name in settings.modes:
             notify(f"Timing {name}")
-            encoder, models = replace(settings.encoder, **BENCH_MODES[name]), model_files(settings.encoder.predictor)
+            encoder, models = (
+                replace(settings.encoder, **BENCH_MODES[name]),
+                model_files(settings.encoder.predictor_name),
+            )
             streams = folder / f"{name}-warm-up.lfp", folder / f"{name}.lfp"
             encoding = in_fresh_process(partial(_time_encoding, clip, encoder, streams, threads), notify)
             decoding = in_fresh_process(partial(_time_decoding, clip, models, streams, threads), notify)

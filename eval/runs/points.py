@@ -48,7 +48,7 @@ def measure_stream(clip: Clip, settings: EncoderSettings, threads: int, device: 
                 writer.write(frame)
         figures = {"bytes": file.tell() - writer.report.parity, "encode_seconds": time.perf_counter() - started}
         file.seek(0)
-        models = model_files(settings.predictor)
+        models = model_files(settings.predictor_name)
         with StreamReader(file, models=models, threads=threads, device=device, max_pixels=MAX_SIDE**2) as reader:
             pairs = zip(clip.read(), timed(reader, figures, "decode_seconds"), strict=True)
             quality = measure_quality(clip.video.geometry, ((source.planes, copy.planes) for source, copy in pairs))

@@ -10,7 +10,7 @@ from typing import IO
 from lfpcodec.bitstream.parity import GROUP_BYTES
 from lfpcodec.bitstream.records import read_channels, write_channels
 from lfpcodec.bitstream.video_fields import read_video, write_video
-from lfpcodec.coding.parameters import PRESETS, CodingParameters
+from lfpcodec.coding.parameters import DEEPEST_PLAIN, PRESETS, CodingParameters
 from lfpcodec.coding.profile import Profile, choose_profile
 from lfpcodec.errors import StreamError
 from lfpcodec.fields import EndOfData, FieldReader, blob, text, varint
@@ -92,7 +92,8 @@ class Header:
 
 def version_for(video: VideoFormat, parameters: CodingParameters) -> int:
     """The format that the encoder writes: the earliest that has all that the stream needs."""
-    return 2 if video.documents else 1
+    plain = parameters.max_error is None and video.geometry.bit_depth <= DEEPEST_PLAIN
+    return 1 if plain and not video.documents else 2
 
 
 def with_checksum(data: bytes) -> bytes:

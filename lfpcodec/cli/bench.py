@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from lfpcodec.cli import options
 from lfpcodec.cli.console import say, stopping_cleanly
-from lfpcodec.encoder.settings import DEFAULT_QP, EncoderSettings
+from lfpcodec.encoder.settings import DEFAULT_QP
 from lfpcodec.eval.settings import BENCH_MODES, BenchSettings
 from lfpcodec.text import printable
 
@@ -22,7 +22,7 @@ def bench(
     predictors: Annotated[
         list[str] | None, Option(metavar="LIST", help="Those to time alone; by default, all.")
     ] = None,
-    predictor: Annotated[str, Option(metavar="NAME", help="The one that the modes use.")] = EncoderSettings.predictor,
+    predictor: Annotated[str | None, Option(metavar="NAME", help="The one that the modes use.")] = None,
     qp: Annotated[int, Option(metavar="0..51", help="The quantiser of the lossy modes.")] = DEFAULT_QP,
     frames: Annotated[int, Option(metavar="N", help="Stop after N frames.")] = 60,
     size: options.Size = None,

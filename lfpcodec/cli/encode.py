@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def encode(
     source: Annotated[str, Argument(metavar="IN", help="A video, an array, a folder or pattern of images, or -.")],
     destination: Annotated[str, Argument(metavar="OUT", help="The stream to write, or - for a pipe.")],
-    predictor: options.PredictorChoice = EncoderSettings.predictor,
+    predictor: options.PredictorChoice = None,
     qp: options.Qp = None,
     bitrate: options.Bitrate = None,
     lossless: options.Lossless = False,

@@ -9,21 +9,26 @@ from typing import Annotated, TypeVar
 
 from typer import Option
 
-from lfpcodec.coding.parameters import Preset
-from lfpcodec.encoder.settings import DEEPEST_LOSSY, DEFAULT_QP, QP_WITH_BITRATE
+from lfpcodec.coding.parameters import DEEPEST_PLAIN, Preset
+from lfpcodec.encoder.settings import DEFAULT_QP, QP_WITH_BITRATE
 from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile, open_input, read_up_to
 from lfpcodec.inference.device import Device
 from lfpcodec.video.format import MAX_DOCUMENT_BYTES
 from lfpcodec.video.metadata import strict_json
 
-PredictorChoice = Annotated[str, Option(metavar="NAME", help="A predictor, or a model file.")]
+PredictorChoice = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="A predictor, or a model file. By default flow, or previous in lossless coding below slow."
+    ),
+]
 Qp = Annotated[
     int | None,
     Option(
         metavar="0..51",
         help=f"The quantiser, on HEVC's scale: lower is better. By default {DEFAULT_QP}, "
-        f"or lossless above {DEEPEST_LOSSY} bits.",
+        f"or lossless above {DEEPEST_PLAIN} bits.",
     ),
 ]
 Bitrate = Annotated[str | None, Option(metavar="RATE", help="Aim for a mean rate in kbit/s, such as 500, 500k or 2M.")]

@@ -4,11 +4,11 @@ import time
 from itertools import islice
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from lfpcodec.cli import options
 from lfpcodec.cli.console import count, progress, say, stopping_cleanly
-from lfpcodec.encoder.settings import EncoderSettings
+from lfpcodec.encoder.settings import DEFAULT_PREDICTOR
 from lfpcodec.errors import InputError, LfpError
 from lfpcodec.text import printable
 from lfpcodec.video.readers.base import check_frame_limit
@@ -17,7 +17,7 @@ from lfpcodec.video.readers.base import check_frame_limit
 def predict(
     source: Annotated[str, Argument(metavar="IN", help="A video, or - for a pipe.")],
     destination: Annotated[str, Argument(metavar="OUT", help="A video to write, or - for a pipe.")],
-    predictor: options.PredictorChoice = EncoderSettings.predictor,
+    predictor: Annotated[str, Option(metavar="NAME", help="A predictor, or a model file.")] = DEFAULT_PREDICTOR,
     frames: options.Frames = None,
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,

@@ -7,11 +7,10 @@ import numpy as np
 
 from lfpcodec.coding.entropy.quadtree import FrameFeatures
 from lfpcodec.coding.entropy.range_coder import PRECISION, RangeCoder
-from lfpcodec.coding.limits import FORMAT_1, Limits
+from lfpcodec.coding.limits import Limits
 from lfpcodec.coding.parameters import PRESETS, Preset
 from lfpcodec.coding.residual.quantiser import MAX_QP, MIN_QP
 
-LAYERS = FORMAT_1.layers
 MAX_CHROMA_OFFSET = 12
 
 

@@ -7,6 +7,9 @@ Preset = Literal["fast", "medium", "slow"]
 PRESETS: tuple[Preset, ...] = ("fast", "medium", "slow")
 """In the order of their codes in a stream."""
 
+DEEPEST_PLAIN = 12
+"""Deeper samples are usually measurements. They are coded losslessly by default, and otherwise by the range in use."""
+
 MAX_REORDER = 32
 """No frame is coded this many frames or more ahead of the next one to show."""
 

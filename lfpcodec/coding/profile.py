@@ -30,6 +30,11 @@ class Profile:
         self.limits.check()
 
     @property
+    def stretches(self) -> bool:
+        """Whether a lossy segment of deep samples begins with their `Stretch`."""
+        return self.version > 1
+
+    @property
     def lossy(self) -> bool:
         return self.max_error is None
 
@@ -42,4 +47,4 @@ def choose_profile(version: int, parameters: CodingParameters) -> Profile:
     # Beside sent motion and the fits, the heavier forms of a predictor save too little for their time.
     form: Preset = preset if predictor_only or preset == "slow" else "fast"
     model = "lossless-fast" if preset == "fast" else "lossless"
-    return Profile(version, max_error, predictor_only, preset, form, (model,))
+    return Profile(version, max_error, predictor_only, preset, form, (f"{model}-0.1" if version == 1 else model,))

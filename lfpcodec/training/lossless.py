@@ -18,13 +18,22 @@ from numpy.typing import NDArray
 from lfpcodec.coding.lossless.design import DESIGNS, Design
 from lfpcodec.coding.lossless.guides import KINDS, Kind
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, load
-from lfpcodec.coding.lossless.learner import BATCH, WEIGHT_SCALE
-from lfpcodec.coding.lossless.mixture import OUTCOME_ROWS, differentiate, normalise
-from lfpcodec.coding.lossless.network import POWER, WEIGHTS, Network, evaluate, learn, new_network, weight_count
+from lfpcodec.coding.lossless.learner import BATCH
+from lfpcodec.coding.lossless.mixture import MAX_SPIKES, OUTCOME_ROWS, differentiate, normalise
+from lfpcodec.coding.lossless.network import (
+    POWER,
+    WEIGHT_SCALE,
+    WEIGHTS,
+    Network,
+    evaluate,
+    learn,
+    new_network,
+    weight_count,
+)
 from lfpcodec.coding.parameters import CodingParameters, Preset
 from lfpcodec.coding.profile import choose_profile
-from lfpcodec.decoder.lossless import LosslessCoder
 from lfpcodec.decoder.toolkit import Toolkit
+from lfpcodec.encoder.lossless.segment import LosslessSegment
 from lfpcodec.errors import InputError
 from lfpcodec.inference.model import Model
 from lfpcodec.kernels.jit import kernel
@@ -64,29 +73,29 @@ def build_model(networks: dict[Kind, Floats]) -> Model:
 
 
 def record(clips: Iterable[Clip], preset: Preset, design: Design, predictor: Predictor) -> dict[Kind, Examples]:
-    """Codes the clips with tiny, untrained networks, and keeps the examples of one front in three."""
-    design = replace(design, widths=(design.widths[0], LANES, LANES, LANES), learning_period=3, rate=2e-3)
+    """Codes the clips with tiny, untrained networks, and keeps the examples of one block in seven."""
+    design = replace(design, widths=(design.widths[0], LANES, LANES, LANES), learning_period=7, rate=2e-3)
     model = build_model(dict.fromkeys(KINDS, new_parameters(design, np.random.default_rng(0))))
-    inputs, outcomes = defaultdict[Kind, bytearray](bytearray), defaultdict[Kind, bytearray](bytearray)
+    inputs, outcomes = defaultdict[str, bytearray](bytearray), defaultdict[str, bytearray](bytearray)
     size = design.widths[0] * LANES
 
     def keep(kind: Kind, rows: Floats) -> None:
         """Byte arrays grow in place. Joining gigabytes of pieces would take twice the memory."""
-        inputs[kind] += (rows[:, :size] * _INPUT_SCALE).astype(np.int16).tobytes()
-        outcomes[kind] += rows[:, size:].tobytes()
+        inputs[kind.name] += (rows[:, :size] * _INPUT_SCALE).astype(np.int16).tobytes()
+        outcomes[kind.name] += rows[:, size:].tobytes()
 
     for geometry, frames, max_error in clips:
-        profile = choose_profile(1, CodingParameters(preset, max_error))
+        profile = choose_profile(2, CodingParameters(preset, max_error))
         toolkit = Toolkit(geometry, profile, predictor, {profile.models[0]: model})
-        coder = LosslessCoder(toolkit, design, keep)
+        segment = LosslessSegment(toolkit, design, keep)
         for index, planes in enumerate(frames):
-            coder.encode(index, planes)
-    if not all(inputs[kind] for kind in KINDS):
+            next(segment.push(index, planes))
+    if not all(inputs[kind.name] for kind in KINDS):
         raise InputError("training needs moving video in colour")
     return {
         kind: (
-            np.frombuffer(inputs[kind], np.int16).reshape(-1, size),
-            np.frombuffer(outcomes[kind], np.float32).reshape(-1, OUTCOME_ROWS * LANES),
+            np.frombuffer(inputs[kind.name], np.int16).reshape(-1, size),
+            np.frombuffer(outcomes[kind.name], np.float32).reshape(-1, OUTCOME_ROWS * LANES),
         )
         for kind in KINDS
     }
@@ -101,8 +110,8 @@ def _learn_blocks(network: Network, curves: int, examples: Examples, order: NDAr
         for at in range(0, len(inputs), LANES):
             store(network.units, at, convert(load(inputs, at), np.float32) * (1 / _INPUT_SCALE))
         evaluate(network)
-        normalise(network.units, outputs, curves)
-        differentiate(network.units, outputs, curves, examples[1][block])
+        normalise(network.units, outputs, (MAX_SPIKES, curves))
+        differentiate(network.units, outputs, (MAX_SPIKES, curves), examples[1][block])
         learn(network, number, rate)
 
 
@@ -120,8 +129,9 @@ def _learn_to_adapt(
     design: Design, parameters: Floats, examples: Examples, blocks: int, random: np.random.Generator
 ) -> None:
     """Reptile meta-learning: adapts to a run of one clip's examples, and keeps a share of the change."""
-    network, runs = new_network(design.widths, parameters, BATCH), blocks // _RUN
+    runs = blocks // _RUN
     for done in range(runs):
+        network = new_network(design.widths, parameters, BATCH)
         before, count = parameters[WEIGHTS].copy(), len(examples[0])
         _learn_blocks(network, design.curves, examples, (random.integers(count) + np.arange(_RUN)) % count, 8e-4)
         parameters[WEIGHTS] = before + (parameters[WEIGHTS] - before) * (0.3 * (1 - done / runs))
@@ -146,7 +156,7 @@ def main(
     seed: int = 0,
 ) -> None:
     """Train a preset's networks for lossless coding."""
-    examples = record(draw_varied_clips(data, clips, seed), preset, DESIGNS[preset], load_predictor("flow"))
+    examples = record(draw_varied_clips(data, clips, seed), preset, DESIGNS[preset], load_predictor("previous"))
     model = fit(DESIGNS[preset], examples, millions * 1e6, seed)
     model.save(out)
     typer.echo(f"Wrote model {model.digest[:12]}")

@@ -74,8 +74,8 @@ def encode_tree(
     settings = settings or EncoderSettings()
     if settings.qp is None and settings.bitrate is None and not settings.max_error:
         settings = replace(settings, lossless=True, max_error=None)
-    load_predictor(settings.predictor)
-    models = list_models([*model_files(settings.predictor), *settings.find_tools().values()])
+    load_predictor(settings.predictor_name)
+    models = list_models([*model_files(settings.predictor_name), *settings.find_tools().values()])
     job = Job(_path(mirror), settings, models, MAX_PIXELS, threads, size=size, pix_fmt=pix_fmt, fps=parse_rate(fps))
     job = replace(job, overwrite=switch("overwrite", overwrite), salvage=switch("salvage", salvage))
     return _run(tree, job, manifest, partial(open_workers, jobs, cluster, notify), on_entry)

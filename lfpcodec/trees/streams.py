@@ -141,7 +141,7 @@ class Task:
             raise MismatchError("the stream is lossy and not in the manifest, so it may be of another source")
         if settings and not (
             found.header.parameters == settings.parameters
-            and found.header.predictor == Path(settings.predictor).stem
+            and found.header.predictor == Path(settings.predictor_name).stem
             and found.key_frames == tuple(range(0, found.frames, settings.keyint))
         ):
             raise MismatchError(f"the stream wasn't made with {wanted}")
@@ -229,7 +229,7 @@ class Task:
             return ""
         values = {field.name: getattr(settings, field.name) for field in fields(settings)}
         values = {name: value for name, value in values.items() if value != getattr(EncoderSettings, name)}
-        for name in model_files(settings.predictor):
+        for name in model_files(settings.predictor_name):
             with suppress(InputError):  # the encoder names the fault
                 values["predictor"] = checksum_of(Path(name)).sha256[:16]
         values |= {name: value for name, value in self._reading(source).items() if value is not None}

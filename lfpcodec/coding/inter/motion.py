@@ -17,7 +17,7 @@ from lfpcodec.coding.entropy.quadtree import (
 )
 from lfpcodec.coding.entropy.range_coder import RangeCoder
 from lfpcodec.coding.entropy.symbol_model import SymbolModel
-from lfpcodec.coding.limits import CANDIDATE_CAPACITY, FORMAT_1, Limits
+from lfpcodec.coding.limits import CANDIDATE_CAPACITY, Limits
 from lfpcodec.errors import StreamError
 from lfpcodec.kernels.jit import kernel, subroutine
 from lfpcodec.kernels.simd import scratch
@@ -34,7 +34,6 @@ MOTION_MEASURES = 4
 MERGE, SHIFT, SINGLE, DOUBLE = range(4)
 """Modes: a candidate as it is; a candidate moved along its trajectory; one new hypothesis; two."""
 
-MAX_REFERENCES = FORMAT_1.references
 PRECISION = 2
 """A vector difference counts 2**PRECISION sixteenths."""
 

@@ -7,10 +7,8 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.limits import FORMAT_1, Limits
+from lfpcodec.coding.limits import Limits
 from lfpcodec.coding.picture import Picture, Plane
-
-MAX_HISTORY = FORMAT_1.history
 
 
 @dataclass(frozen=True)

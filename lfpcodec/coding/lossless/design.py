@@ -19,39 +19,42 @@ class Window(NamedTuple):
 @dataclass(frozen=True)
 class Design:
     fit_taps: int  # with the target; a multiple of 16
-    windows: tuple[Window, ...]  # one or two
+    windows: tuple[Window, ...]  # up to two
     widths: Widths
     curves: int
     history: int  # how many of the guides in `guides.HISTORY` are made
-    refit_period: int  # the band's fits learn from one front in this many
+    refit_period: int  # the area's fits learn from one block in this many
     learning_period: int  # and the network from one in this many
     rate: float  # the network's learning rate, once it has settled
     keep: float  # the share of the fits' sums that outlasts each batch
+    cell: int  # the side of the luma square that one vector moves
 
 
 _MEDIUM = Design(
     fit_taps=64,
-    windows=(Window(20, 0.49, 0.4, 0.8),),
-    widths=(80, 32, 32, 32),
+    windows=(Window(12, 0.49, 0.4, 0.8),),
+    widths=(64, 32, 16, 32),
     curves=3,
     history=3,
-    refit_period=4,
+    refit_period=11,
     learning_period=1,
-    rate=3.3e-4,
+    rate=3.5e-4,
     keep=0.985,
+    cell=16,
 )
 
 DESIGNS: dict[Preset, Design] = {
     "fast": Design(
         fit_taps=32,
-        windows=(Window(8, 0.47, 0.37, 0.8),),
+        windows=(),
         widths=(32, 16, 16, 16),
         curves=2,
         history=1,
-        refit_period=16,
-        learning_period=4,
+        refit_period=23,
+        learning_period=7,
         rate=1e-3,
         keep=0.985,
+        cell=16,
     ),
     "medium": _MEDIUM,
     # The same network, and so the same model, on better fits.
@@ -61,5 +64,6 @@ DESIGNS: dict[Preset, Design] = {
         windows=(Window(44, 0.48, 0.395, 0.8), Window(28, 0.53, 0.435, 2.0)),
         refit_period=1,
         keep=0.994,
+        cell=8,
     ),
 }

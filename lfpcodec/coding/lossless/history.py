@@ -1,68 +1,53 @@
-"""What is kept of past frames. All of it is aligned with the last frame, so one motion field moves it all."""
+"""The earlier pictures that a picture may refer to."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lfpcodec.coding.inter.estimation import Field
-from lfpcodec.coding.inter.overlap import warp
-from lfpcodec.coding.lossless.design import Design
 from lfpcodec.coding.lossless.guides import HISTORY, Guide
-from lfpcodec.coding.lossless.planes import CodedPlane, spread_gain
-from lfpcodec.coding.picture import PEAK, Picture, Plane, to_picture, to_samples
+from lfpcodec.coding.lossless.lanes import Floats
 from lfpcodec.video.geometry import Geometry
 from lfpcodec.video.samples import Samples
 
-Pictures = list[dict[Guide, Plane]]
-"""For each plane, its guides from other frames."""
+CARRIED = (Guide.FIRST, *HISTORY)
+"""The guides that a picture hands on, as far as the design has them. One motion field moves them all."""
+
+_MOST_KEPT, _MOST_SAMPLES = 16, 1 << 25
 
 
-class History:
-    """The frames of one segment that are already coded."""
+@dataclass(eq=False)
+class Kept:
+    """A coded picture. `carried` is [guides, rows, columns] for each plane, until a later picture takes it over."""
 
-    def __init__(self, geometry: Geometry, design: Design) -> None:
-        self._geometry, self._guides = geometry, (Guide.FIRST, *HISTORY[: design.history])
-        self._pictures: Pictures = []
-        self.samples: Samples = ()
-        self.picture: Picture = ()
-        """The last frame. Both are empty before the key frame."""
+    samples: Samples
+    carried: list[Floats] | None = None
 
-    @property
-    def reference(self) -> Plane:
-        """The luma that motion is measured against."""
-        return self._pictures[0][Guide.FIRST]
+    def hand_on(self, guides: int) -> list[Floats]:
+        """What it carries. The second time, that is only its samples."""
+        carried, self.carried = self.carried, None
+        gains = np.array([guide != Guide.SPREAD for guide in CARRIED[:guides]], np.float32)[:, None, None]
+        return carried or [plane * gains for plane in self.samples]
 
-    def replace(self, picture: Picture) -> None:
-        """Puts the predictor's picture in the place of every past frame."""
-        self.samples = to_samples(picture, self._geometry.bit_depth)
-        for guides, plane in zip(self._pictures, picture, strict=True):
-            guides.update({guide: plane for guide in guides if guide != Guide.SPREAD})
 
-    def move(self, field: Field | None, pool: Executor) -> Pictures:
-        """The next frame's guides."""
-        if field is None or not field.any():
-            return self._pictures
-        jobs = [
-            {guide: pool.submit(warp, plane, field, subsampling) for guide, plane in guides.items()}
-            for guides, subsampling in zip(self._pictures, self._geometry.subsampling, strict=True)
-        ]
-        return [{guide: job.result() for guide, job in plane.items()} for plane in jobs]
+def most_kept(geometry: Geometry) -> int:
+    """How many pictures may be referred to."""
+    return min(max(_MOST_SAMPLES // sum(rows * columns for rows, columns in geometry.shapes), 2), _MOST_KEPT)
 
-    def add(self, frame: Sequence[CodedPlane], moved: Pictures) -> None:
-        """Takes a coded frame, with the guides that it had. A repeated frame has none, and changes nothing."""
-        self.samples = tuple(plane.samples for plane in frame)
-        self.picture = to_picture(self.samples, self._geometry.bit_depth)
-        if self._pictures and not moved[0]:
-            return
-        self._pictures = []
-        for plane, picture, old in zip(frame, self.picture, moved, strict=True):
-            new = {Guide.FIRST: picture, Guide.SECOND: old.get(Guide.FIRST, picture)}
-            if Guide.AVERAGE in self._guides:
-                average = old.get(Guide.AVERAGE, picture)
-                new[Guide.AVERAGE] = average + ((picture - average + 2) >> 2)
-            if Guide.SPREAD in self._guides:
-                size = np.minimum(np.abs(plane.errors) * spread_gain(plane.header.scale), PEAK).astype(np.int16)
-                spread = old.get(Guide.SPREAD, size)
-                new[Guide.SPREAD] = spread + ((size - spread) >> 2)
-            self._pictures.append({guide: plane.header.active.extend(new[guide]) for guide in self._guides})
+
+def carry(samples: NDArray[Any], errors: Floats, moved: Sequence[Floats], out: Floats) -> None:
+    """Writes what a tile hands on, given what it took over, after the motion."""
+    out[0] = samples
+    for number, guide in enumerate(CARRIED[1 : len(out)], 1):
+        layer = out[number]
+        if guide == Guide.SPREAD:
+            np.abs(errors, out=layer)
+            layer += np.float32(2**-10)  # keeps slow subnormals away
+        else:
+            layer[:] = moved[0] if moved and guide == Guide.SECOND else out[0]
+        if moved and guide != Guide.SECOND:  # a running mean
+            layer -= moved[number]
+            layer *= np.float32(0.25)
+            layer += moved[number]

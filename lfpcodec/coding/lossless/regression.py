@@ -1,4 +1,4 @@
-"""Least squares on the samples coded so far: fits over the whole band, and fits in a window around each sample."""
+"""Least squares on the samples coded so far: fits over the whole area, and fits in a window around each sample."""
 
 from typing import NamedTuple
 
@@ -6,16 +6,13 @@ import numpy as np
 
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, fill, load, multiply, transpose
 from lfpcodec.kernels.jit import subroutine
-from lfpcodec.kernels.simd import Vector, maximum, shuffler, square_root, store, total
+from lfpcodec.kernels.simd import Vector, maximum, square_root, store, total
 
 FITS = 4
-"""The band's fits share their sums of products. Each may use a different subset of the features."""
+"""The area's fits share their sums of products. Each may use a different subset of the features."""
 
 _FIT_BLOCKS = 8
-_SPARE_ROWS = 5  # the target, the sample's own features, and three so that rows can be taken four at a time
-
-_from_above = shuffler(range(LANES - 1, 2 * LANES - 1))
-_first_everywhere = shuffler([0] * LANES)
+SPARE_ROWS = 5  # the target, the sample's own features, and three so that rows can be taken four at a time
 
 
 class Fits(NamedTuple):
@@ -61,34 +58,8 @@ def refit(fits: Fits, number: int, weight: Vector, keep: float) -> None:
                 state[fit, feature] = min(max(state[fit, feature] - excess / (power + ridge), -8.0), 8.0) + 1e-12
 
 
-def window_size(features: int) -> int:
-    """The floats in a block's window: its last features, target and weight, then a triangle of sums of products."""
-    return (features + 2 + features * (features + 3) // 2) * LANES
-
-
 def factor_size(features: int) -> int:
-    return features * (features + _SPARE_ROWS) * LANES
-
-
-@subroutine
-def slide(window: Floats, upper: Floats, size: int, top: bool, fading: tuple[float, float], factor: Floats) -> None:
-    """Adds a block's last samples to their windows, moves the windows on by a column, and copies them to `factor`.
-
-    Each new window is a blend of those of its own row and of the row above, with the weights in `fading`.
-    `upper` hands the sums from one block to the next, and is ignored by the `top` one.
-    """
-    weight, at = load(window, (size + 1) * LANES), (size + 2) * LANES
-    own, above = fill(fading[0]), fill(fading[1])
-    for column in range(size):
-        weighted = load(window, column * LANES) * weight
-        for row in range(column, size + 1):
-            here = load(window, at) + weighted * load(window, row * LANES)
-            last = _first_everywhere(here, here) if top else load(upper, at)
-            store(upper, at, here)
-            sums = here * own + _from_above(last, here) * above + 1e-12
-            store(window, at, sums)
-            store(factor, (column * (size + _SPARE_ROWS) + row) * LANES, sums)
-            at += LANES
+    return features * (features + SPARE_ROWS) * LANES
 
 
 @subroutine
@@ -98,12 +69,12 @@ def solve(factor: Floats, features: Floats, size: int, ridge: Vector) -> tuple[V
     Cholesky's factorisation runs on through two more rows, the target's sums and the features. The prediction is
     their product, so the weights are never needed. Later features matter less, and get a larger ridge.
     """
-    stride = (size + _SPARE_ROWS) * LANES
+    stride = (size + SPARE_ROWS) * LANES
     prediction = early = middle = leverage = scale = fill(0.0)
     for column in range(size):
         start = column * stride
         store(factor, start + (size + 1) * LANES, load(features, column * LANES))
-        for row in range(size + 2, size + _SPARE_ROWS):
+        for row in range(size + 2, size + SPARE_ROWS):
             store(factor, start + row * LANES, fill(0.0))
         for row in range(column * LANES, (size + 2) * LANES, 4 * LANES):
             a, b = load(factor, start + row), load(factor, start + row + LANES)

@@ -1,4 +1,4 @@
-"""What the models look at to predict a sample. Each tap is the difference between two places near it."""
+"""Which taps each design's fits and network take."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -6,19 +6,29 @@ from itertools import islice
 from typing import NamedTuple
 
 from lfpcodec.coding.lossless.design import Design
-from lfpcodec.coding.lossless.guides import Guide, Kind, list_guides
-from lfpcodec.coding.lossless.lanes import LANES
-from lfpcodec.coding.lossless.samples import FIXED_INPUTS, UNIT_TAPS
-from lfpcodec.coding.lossless.wavefront import REACH
+from lfpcodec.coding.lossless.features import FIXED_INPUTS, UNIT_TAPS
+from lfpcodec.coding.lossless.guides import REACH, Guide, Kind, list_guides
+from lfpcodec.coding.lossless.places import (
+    AROUND,
+    CODED,
+    ERRORS,
+    LEFT,
+    NOTHING,
+    Place,
+    Tap,
+    centred,
+    choose_fits,
+    differences,
+    rank_places,
+)
 
-Offset = tuple[int, int]
-"""(down, across) from the sample."""
-Place = tuple[Guide, int, int]
-Tap = tuple[Place, Place]
+_ABOVE: Place = (Guide.CURRENT, -1, 0)
+_CORNER: Place = (Guide.CURRENT, -1, -1)
+_OTHER_FITS = (Guide.SECOND_FIT, Guide.THIRD_FIT, Guide.FOURTH_FIT)
 
 
 class Taps(NamedTuple):
-    spike: Place
+    spikes: list[tuple[Place, Place, Place]]  # each one's value is a place plus a tap
     unit: list[Tap]
     fits: list[Tap]  # predict the sample minus its left neighbour
     subsets: list[list[bool]]  # which of those each fit uses
@@ -27,118 +37,60 @@ class Taps(NamedTuple):
     network: list[Tap]  # the first few have gates
 
 
-LEFT: Place = (Guide.CURRENT, 0, -1)
-_ZERO: Place = (Guide.ZERO, 0, 0)
-_AROUND = sorted(
-    ((down, across) for down in range(-REACH, REACH + 1) for across in range(-REACH, REACH + 1)),
-    key=lambda offset: (offset[0] ** 2 + offset[1] ** 2, abs(offset[0]), offset),
-)
-_CODED = [(down, across) for down, across in _AROUND if down <= 0 and across + 2 * down < 0 and across < REACH]
-_NOTHING: Tap = (_ZERO, _ZERO)
-_ERRORS: list[Tap] = [((Guide.CURRENT, *offset), (Guide.PREDICTION, *offset)) for offset in _CODED]
-_ESTIMATES = (Guide.SECOND_FIT, Guide.THIRD_FIT, Guide.FOURTH_FIT, Guide.FIT, Guide.EARLY, Guide.MIDDLE)
+@cache
+def choose_taps(design: Design, kind: Kind) -> Taps:
+    """The nearest places that a design has room for. Extra guides reach the network only through the fits."""
+    guides = [guide for guide in list_guides(design, kind) if kind.inter or guide != Guide.FIRST]
+    places = [place for place in rank_places(guides) if place[1] < REACH]
+    fits, subsets = choose_fits(places, design.fit_taps, kind.inter)
+    windows = [[centred(place, Guide.FIT) for place in places[: window.taps]] for window in design.windows]
 
-# How soon a guide's places are taken: the cost of its centre, and of each unit of squared distance.
-_COSTS = {
-    Guide.CURRENT: (0.0, 1.0),
-    Guide.FIRST: (0.0, 1.3),
-    Guide.PREDICTOR: (1.5, 8.0),
-    Guide.STILL: (2.5, 8.0),
-    Guide.AVERAGE: (0.5, 2.1),
-    Guide.SECOND: (0.7, 2.6),
-    Guide.OTHER_ERROR: (0.1, 5.0),
-    Guide.LUMA_ERROR: (0.2, 6.0),
-    Guide.OTHER: (1.5, 2.0),
-    Guide.LUMA: (1.6, 2.0),
-    Guide.OTHER_FIRST: (2.2, 5.0),
-    Guide.LUMA_FIRST: (2.3, 5.0),
-}
-_PRESENT = {Guide.LUMA_FIRST: Guide.LUMA, Guide.OTHER_FIRST: Guide.OTHER}
-_PAST = {Guide.FIRST, Guide.SECOND, Guide.AVERAGE, Guide.STILL, Guide.PREDICTOR, *_PRESENT}
-_SUBSETS = (set[Guide](), _PAST, _PAST - {Guide.FIRST, *_PRESENT}, _PAST - {Guide.STILL, Guide.PREDICTOR})
-"""The guides that each fit does without: where one kind of motion fails, a fit that ignores it does well."""
-_INTRA_SUBSETS = (2, 5, 11)
-"""Without references, the other fits use this many taps."""
-
-
-def _cost(place: Place) -> float:
-    """Rows count as a little nearer than columns, as interlaced video needs the rows of its own field."""
-    guide, down, across = place
-    return _COSTS[guide][0] + _COSTS[guide][1] * (17 * down**2 + 20 * across**2) / 20
-
-
-def _rank_places(guides: Sequence[Guide]) -> list[Place]:
-    places = [(Guide.CURRENT, *offset) for offset in _CODED]
-    for guide in (guide for guide in guides if guide in _COSTS):
-        places += [(guide, *offset) for offset in _AROUND[guide in _PRESENT.values() :]]
-    return sorted(places, key=_cost)
-
-
-def _centred(place: Place, centre: Guide) -> Tap:
-    """A tap that is about zero in a flat picture, whatever its brightness."""
-    guide, down, across = place
-    if guide in (Guide.LUMA_ERROR, Guide.OTHER_ERROR):
-        return place, _ZERO
-    if guide in _PRESENT.values():
-        return place, (guide, 0, 0)
-    return place, (_PRESENT[guide], down, across) if guide in _PRESENT else (centre, 0, 0)
-
-
-def _chained(places: Sequence[Place]) -> list[Tap]:
-    """Each place minus the nearest earlier one. Such taps are little correlated, so their fit converges quickly."""
-    earlier, taps = [LEFT], []
-    for place in places:
-        if _centred(place, Guide.FIT)[1][0] != Guide.FIT:
-            taps.append(_centred(place, Guide.FIT))
-        elif place != LEFT:
-            alike = [other for other in earlier if other[0] == place[0]] or [LEFT]
-            taps.append((place, min(alike, key=lambda p: (place[1] - p[1]) ** 2 + (place[2] - p[2]) ** 2)))
-            earlier.append(place)
-    return taps
-
-
-def _differences(first: Guide, second: Guide, offsets: Sequence[Offset]) -> list[Tap]:
-    return [((first, *offset), (second, *offset)) for offset in offsets]
-
-
-def _groups(guides: Sequence[Guide], brief: bool) -> list[list[Tap]]:
-    """What says how large the error may be, and which estimate has been best nearby."""
-    near, around = (_CODED[:4], _AROUND[:5]) if brief else (_CODED[:6], _AROUND[:9])
-    groups = [_ERRORS[10:18]] if brief else [_ERRORS[:2], _ERRORS[:6], _ERRORS[10:34]]
-    groups += [_differences(Guide.CURRENT, guide, near) for guide in _ESTIMATES[: 1 if brief else None]]
-    if Guide.STILL in guides:
-        groups.append(_differences(Guide.CURRENT, Guide.STILL, near))
-        groups.append([((Guide.FIRST, *offset), (Guide.FIRST, 0, 0)) for offset in _AROUND[1:5]])
+    if kind.inter:
+        spikes = [(place, *NOTHING) for place in ((Guide.STILL, 0, 0), (Guide.FIRST, 0, 0), LEFT, _ABOVE)]
     else:
-        groups.append([((Guide.CURRENT, *offset), LEFT) for offset in _CODED[1:4]])
-    if Guide.SECOND in guides:
-        groups.append(_differences(Guide.FIRST, Guide.SECOND, around))
+        spikes = [(LEFT, *NOTHING), (_ABOVE, *NOTHING), ((Guide.CURRENT, -1, 1), *NOTHING), (LEFT, _ABOVE, _CORNER)]
+    groups = _full_groups(guides) if design.windows else _brief_groups(guides)
+    estimates = (*_OTHER_FITS, Guide.FIT, Guide.EARLY, Guide.MIDDLE) if design.windows else _OTHER_FITS[:2]
+    leading = list(dict.fromkeys([*((guide, 0, 0) for guide in estimates), *(spike[0] for spike in spikes)]))
+    others = [place for place in places if place not in leading and place[0] not in kind.extras]
+    network, errors = [centred(place, Guide.PREDICTION) for place in leading], iter(ERRORS)
+    room = design.widths[0] - FIXED_INPUTS - len(groups)
+    for number, tap in enumerate([centred(place, Guide.PREDICTION) for place in others] + [NOTHING] * room):
+        network += [*islice(errors, int(number < 2 or number % 3 == 0)), tap]
+    return Taps(spikes, ERRORS[:2] + ERRORS[: UNIT_TAPS - 2], fits, subsets, windows, groups, network[:room])
+
+
+def _steps(offsets: Sequence[tuple[int, int]], down: int, across: int) -> list[Tap]:
+    """Coded samples minus those a step away: zero where samples repeat."""
+    return [((Guide.CURRENT, y, x), (Guide.CURRENT, y + down, x + across)) for y, x in offsets]
+
+
+def _brief_groups(guides: Sequence[Guide]) -> list[list[Tap]]:
+    """What says how large the error may be, and which estimate or spike has been best nearby."""
+    near = CODED[:4]
+    groups = [ERRORS[10:18], differences(Guide.CURRENT, Guide.SECOND_FIT, near), _steps(CODED[:3], 0, -1)]
+    if Guide.STILL in guides:
+        groups += [differences(Guide.CURRENT, guide, near) for guide in (Guide.STILL, Guide.FIRST)]
+        groups.append([((Guide.FIRST, *offset), (Guide.FIRST, 0, 0)) for offset in AROUND[1:5]])
+    else:
+        groups.append(_steps(CODED[:3], -1, 0))
     for guide in (Guide.SPREAD, Guide.LUMA_SPREAD, Guide.OTHER_ERROR):
         if guide in guides:
-            groups += [_differences(guide, Guide.ZERO, offsets) for offsets in (around[:1], around[1:])]
-    if Guide.SPREAD in guides:
-        groups.append(_differences(Guide.SPREAD, Guide.ZERO, _CODED[:10]))
+            groups.append(differences(guide, Guide.ZERO, AROUND[:1] + AROUND[:5]))
     return groups
 
 
-@cache
-def choose_taps(design: Design, kind: Kind) -> Taps:
-    """The nearest places that a design has room for."""
-    guides = [guide for guide in list_guides(design, kind) if kind.inter or guide != Guide.FIRST]
-    places = _rank_places(guides)
-    fits = _chained(places[: design.fit_taps])
-    fits += [_NOTHING] * (-(len(fits) + 1) % LANES)
-    subsets = [[tap[0][0] not in omitted for tap in fits] for omitted in _SUBSETS]
-    if not kind.inter:
-        subsets = [[number < count for number in range(len(fits))] for count in (len(fits), *_INTRA_SUBSETS)]
-    windows = [[_centred(place, Guide.FIT) for place in places[: window.taps]] for window in design.windows]
-
-    groups = _groups(guides, brief=design.widths[0] < 64)
-    spike = (Guide.STILL, 0, 0) if kind.inter else LEFT
-    room = design.widths[0] - FIXED_INPUTS - len(groups)
-    network = [_centred(place, Guide.PREDICTION) for place in (*((guide, 0, 0) for guide in _ESTIMATES), spike)]
-    others = [_centred(place, Guide.PREDICTION) for place in places if place != spike]
-    errors = iter(_ERRORS)
-    for number, tap in enumerate(others + [_NOTHING] * room):
-        network += [tap, *islice(errors, int(number % 3 == 0))]
-    return Taps(spike, _ERRORS[:2] + _ERRORS[: UNIT_TAPS - 2], fits, subsets, windows, groups, network[:room])
+def _full_groups(guides: Sequence[Guide]) -> list[list[Tap]]:
+    """The same, in more detail."""
+    near, around = CODED[:6], AROUND[:9]
+    groups = [ERRORS[:2], ERRORS[:6], ERRORS[10:30], _steps(CODED[:4], 0, -1), _steps(CODED[:4], -1, 0)]
+    groups += [differences(Guide.CURRENT, guide, near) for guide in (*_OTHER_FITS, Guide.FIT, Guide.EARLY)]
+    if Guide.STILL in guides:
+        groups += [differences(Guide.CURRENT, guide, near) for guide in (Guide.STILL, Guide.FIRST)]
+        groups.append([((Guide.FIRST, *offset), (Guide.FIRST, 0, 0)) for offset in AROUND[1:5]])
+        groups.append(differences(Guide.FIRST, Guide.SECOND, around))
+        groups.append(differences(Guide.SPREAD, Guide.ZERO, CODED[:10]))
+    for guide in (Guide.SPREAD, Guide.LUMA_SPREAD, Guide.OTHER_ERROR):
+        if guide in guides:
+            groups += [differences(guide, Guide.ZERO, offsets) for offsets in (around[:1], around[1:])]
+    return groups

@@ -12,6 +12,7 @@ from lfpcodec.coding.filters.blending import PATCH
 from lfpcodec.coding.filters.enhancement import Candidates
 from lfpcodec.coding.inter.compensation import Compensated
 from lfpcodec.coding.residual.quantiser import frame_spacing
+from lfpcodec.coding.stretch import Stretch
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.segment import LossySegment
@@ -39,7 +40,7 @@ class Examples:
 
     def add_clip(self, toolkit: Toolkit, frames: Sequence[Samples], qp: int, in_order: bool) -> None:
         """Codes a clip as one segment."""
-        segment = LossySegment(replace(toolkit, recorder=self), EFFORTS[toolkit.profile.tools], qp, in_order)
+        segment = LossySegment(replace(toolkit, recorder=self), EFFORTS[toolkit.profile.tools], qp, in_order, Stretch())
         self._decisions, self._refining = segment.decisions, toolkit.predictor.name == "flow"
         self._clip: dict[str, list[tuple[Features, Symbols]]] = defaultdict(list)
         share = _CLIP_BYTES / sum(len(frame.payload) + 1 for frame in segment.code(frames))

@@ -1,4 +1,4 @@
-"""Codes a plane as bands of rows, which threads can code at the same time."""
+"""Reads a plane as bands of rows, which threads can read at the same time."""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfpcodec.coding.lossless.design import Design
-from lfpcodec.coding.lossless.guides import Guide, Kind, list_guides
+from lfpcodec.coding.lossless.guides import REACH, Guide, Kind, list_guides
 from lfpcodec.coding.lossless.lanes import LANES, Floats
-from lfpcodec.coding.lossless.learner import Band, Learner, Recorder
 from lfpcodec.coding.lossless.levels import Scale
-from lfpcodec.coding.lossless.syntax import Box
-from lfpcodec.coding.lossless.wavefront import MAX_ROWS, REACH
+from lfpcodec.coding.lossless.syntax import Box, PlaneHeader
 from lfpcodec.coding.picture import WORKING_DEPTH, Plane
+from lfpcodec.decoder.format1.learner import Band, Learner
+from lfpcodec.decoder.format1.ranks import Ranks
+from lfpcodec.decoder.format1.wavefront import MAX_ROWS
 from lfpcodec.video.geometry import Geometry
 
 MAX_STRANDS = 8
@@ -25,19 +26,11 @@ _SMALLEST_SHARED = 40_000
 """Frames with fewer pixels have one strand."""
 
 
-class PlaneHeader(NamedTuple):
-    background: NDArray[Any]  # the samples outside the box
-    box: Box
-    active: Box  # around all the segment's boxes so far; what lies outside is bars, which predict nothing
-    scale: Scale
-
-
 class CodedPlane(NamedTuple):
     samples: NDArray[Any]
     errors: Floats  # of the least-squares predictions, in the plane's scale
     first: Plane | None  # its FIRST guide
     header: PlaneHeader
-    chunks: list[bytes]
 
 
 def spread_gain(scale: Scale) -> np.float32:
@@ -63,28 +56,31 @@ def _resample(plane: NDArray[Any], down: int, across: int, area: tuple[slice, ..
 class PlaneCoder:
     """One plane of a segment's frames."""
 
-    def __init__(
-        self, geometry: Geometry, number: int, design: Design, tables: Mapping[str, Any], recorder: Recorder | None
-    ) -> None:
+    def __init__(self, geometry: Geometry, number: int, design: Design, tables: Mapping[str, Any]) -> None:
         self._geometry, self._number, self._design = geometry, number, design
-        self._new_learner = partial(Learner, design, tables=tables, recorder=recorder)
+        self._new_learner = partial(Learner, design, tables=tables)
         pairs = -(-geometry.height // (2 * MAX_ROWS))
         self._strands = min(2 * pairs, MAX_STRANDS) if geometry.height * geometry.width >= _SMALLEST_SHARED else 1
+        self._ranks = Ranks(Scale(geometry.bit_depth, 0))
         self._kind: Kind | None = None
         self._learners: list[Learner] = []
 
     def code(
         self,
         header: PlaneHeader,
-        source: NDArray[Any] | None,
         pictures: Mapping[Guide, Plane],
         earlier: Sequence[CodedPlane],
         next_chunk: Callable[[], bytes],
         pool: Executor,
     ) -> CodedPlane:
-        """Encodes `source`, or decodes the next chunks. `pictures` is the guides from other frames, if any."""
+        """Decodes the next chunks. `pictures` is the guides from other frames, if any."""
         samples, box, scale = header.background.copy(), header.box, header.scale
-        errors, kind = np.zeros(samples.shape, np.float32), Kind(bool(pictures), min(self._number, 2))
+        errors, kind = (
+            np.zeros(samples.shape, np.float32),
+            Kind(bool(pictures), min(self._number, 2), (Guide.PREDICTOR,)),
+        )
+        if self._ranks.scale is not scale:
+            self._ranks = Ranks(scale)
         if kind != self._kind:
             self._kind, self._learners = kind, [self._new_learner(kind) for _ in range(self._strands)]
         boxes = self._split(box)
@@ -92,16 +88,13 @@ class PlaneCoder:
 
         def code_strand(strand: int) -> None:
             for number in range(strand * run, min((strand + 1) * run, len(boxes))):
-                band = self._band(kind, header._replace(box=boxes[number]), source, pictures, earlier)
-                if source is None:
-                    values, predictions = self._learners[strand].decode(band, chunks[number])
-                else:
-                    chunks[number], (values, predictions) = self._learners[strand].encode(band)
-                boxes[number].of(samples)[:] = scale.to_samples(values)
+                band = self._band(kind, header._replace(box=boxes[number]), pictures, earlier)
+                values, predictions = self._learners[strand].decode(band, chunks[number])
+                boxes[number].of(samples)[:] = self._ranks.to_samples(values)
                 np.subtract(values, predictions, out=boxes[number].of(errors))
 
         list(pool.map(code_strand, range(self._strands)))
-        return CodedPlane(samples, errors, pictures.get(Guide.FIRST), header, chunks)
+        return CodedPlane(samples, errors, pictures.get(Guide.FIRST), header)
 
     def _split(self, box: Box) -> list[Box]:
         """Bands of whole blocks of rows, as many for each strand."""
@@ -114,7 +107,6 @@ class PlaneCoder:
         self,
         kind: Kind,
         header: PlaneHeader,
-        source: NDArray[Any] | None,
         pictures: Mapping[Guide, Plane],
         earlier: Sequence[CodedPlane],
     ) -> Band:
@@ -125,16 +117,13 @@ class PlaneCoder:
         )
         stack = np.zeros((len(guides), rows.stop - rows.start, columns.stop - columns.start), np.float32)
         for guide, out in zip(guides, stack, strict=True):
-            if guide == Guide.SOURCE:
-                if source is not None:
-                    scale.from_samples(source[area], out)
-            elif guide == Guide.STILL or (guide == Guide.FIRST and not kind.inter):
-                scale.from_samples(background[area], out)
+            if guide == Guide.STILL or (guide == Guide.FIRST and not kind.inter):
+                self._ranks.from_samples(background[area], out)
             elif guide == Guide.SPREAD:
                 np.divide(pictures[guide][area], spread_gain(scale), out=out)
             elif guide in pictures:
-                scale.from_picture(pictures[guide][area], out)
-            else:
+                self._ranks.from_picture(pictures[guide][area], out)
+            elif guide != Guide.SOURCE:
                 out[:] = self._from_earlier(guide, earlier, area)
         return Band(stack, (rows.start, columns.start), *box, scale.peak, scale.max_error)
 

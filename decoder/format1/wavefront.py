@@ -7,26 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lfpcodec.coding.lossless.guides import FIRST, REACH, SOURCE, ZERO
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros
-from lfpcodec.coding.lossless.regression import FITS
 from lfpcodec.kernels.jit import subroutine
 from lfpcodec.kernels.simd import flatten, scratch
 
 MAX_ROWS = 144
 """In a band."""
-REACH = 4
-"""No tap lies further than this from its sample, along either axis."""
 AHEAD = 3 * REACH
-"""So none lies more fronts away than this."""
+"""No tap lies more fronts away than this."""
 RING = 32
 """The fronts that are kept."""
 MARGIN = 8
 """Spare rows above and below a front."""
 _LONGEST_FRONT = MAX_ROWS + 2 * REACH
-
-CURRENT, PREDICTION, FIT = range(3)
-EARLY, MIDDLE, ZERO, SOURCE, FIRST = range(FIT + FITS, FIT + FITS + 5)
-"""The layers of a front. Those before ZERO are written as samples are coded. Those after it are loaded from guides."""
 
 
 class Sheet(NamedTuple):
