@@ -59,6 +59,8 @@ class StreamReader(VideoReader):
         self._threads, self._workers = threads, workers
         models = list_models(models)
         self.files = [source, *models]
+        self._waiting, self._ended = Spool[Record](lambda record: len(record.data)), False
+        self._rest: Iterator[Coded | Record] = iter(())
         self.lost: Runs = []
         """The first and last frame of each run that salvage lost. None means up to an unknown end."""
         with ExitStack() as resources:

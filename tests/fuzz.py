@@ -206,14 +206,14 @@ DAMAGE = [with_bad_payloads] * 4 + [
 ]
 
 
-def main(seed, rounds, *paths):
-    streams = [Path(path).read_bytes() for path in paths] or [make_stream(**each)[0] for each in SEEDS.values()]
+def run_rounds(seed, rounds, kinds, attempt):
+    """Calls `attempt` with one of `kinds` and a seeded chance. Returns whether anything but a refusal was raised."""
     outcomes = Counter()
     for number in range(int(rounds)):
         chance = random.Random(f"{seed} {number}")
-        damage = chance.choice([*DAMAGE, use_y4m, use_y4m, *[use_encoder] * (not paths)])
+        damage = chance.choice(kinds)
         try:
-            use_stream(damage(chance.choice(streams), chance), chance) if damage in DAMAGE else damage(chance)
+            attempt(damage, chance)
             outcomes["accepted"] += 1
         except LfpError:
             outcomes["refused"] += 1
@@ -222,6 +222,15 @@ def main(seed, rounds, *paths):
             print(f"Round {number} of seed {seed}, {damage.__name__}:\n{traceback.format_exc()}", file=sys.stderr)
     print(dict(outcomes))
     return bool(outcomes["failed"])
+
+
+def main(seed, rounds, *paths):
+    streams = [Path(path).read_bytes() for path in paths] or [make_stream(**each)[0] for each in SEEDS.values()]
+
+    def attempt(damage, chance):
+        use_stream(damage(chance.choice(streams), chance), chance) if damage in DAMAGE else damage(chance)
+
+    return run_rounds(seed, rounds, [*DAMAGE, use_y4m, use_y4m, *[use_encoder] * (not paths)], attempt)
 
 
 if __name__ == "__main__":

@@ -4,17 +4,14 @@ A crash inside FFmpeg ends the process, so the tests run this in one of its own.
 """
 
 import io
-import random
 import sys
-import traceback
-from collections import Counter
 from contextlib import suppress
 from dataclasses import fields, replace
 from fractions import Fraction
 
 import av
 import masters
-from fuzz import mutate
+from fuzz import mutate, run_rounds
 
 import lfpcodec
 from lfpcodec.bitstream.packets import Packer, Packet
@@ -158,20 +155,13 @@ def use(data, source, chance):
 
 
 def main(seed, rounds):
-    streams, outcomes = list(seeds()), Counter()
-    for number in range(int(rounds)):
-        chance = random.Random(f"{seed} {number}")
-        damage, (source, header, items) = chance.choice(DAMAGE), chance.choice(streams)
-        try:
-            use(damage(header, items, chance), source, chance)
-            outcomes["accepted"] += 1
-        except lfpcodec.LfpError:
-            outcomes["refused"] += 1
-        except Exception:
-            outcomes["failed"] += 1
-            print(f"Round {number} of seed {seed}, {damage.__name__}:\n{traceback.format_exc()}", file=sys.stderr)
-    print(dict(outcomes))
-    return bool(outcomes["failed"])
+    streams = list(seeds())
+
+    def attempt(damage, chance):
+        source, header, items = chance.choice(streams)
+        use(damage(header, items, chance), source, chance)
+
+    return run_rounds(seed, rounds, DAMAGE, attempt)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -166,6 +167,25 @@ def test_sound_follows_the_video_over_a_join():
     assert [time for time, _ in joined] == pytest.approx([time + n for n in (0, 2) for time, _ in one], abs=0.002)
 
 
+@pytest.mark.parametrize("byte", [0x23, 0x2F])
+def test_a_stray_timestamp_does_not_displace_the_sound(byte):
+    clean = build("mpegts", "libx264", {"codec": "mp2", "rate": 48000, "seconds": 2}, count=50)
+    source = bytearray(clean)
+    source[[found.start() for found in re.finditer(b"\0\0\1\xc0", clean)][5] + 9] = byte  # the time's top bits
+    stream = encoded(bytes(source))
+    assert missing(stream, bytes(source)) == ("stray timestamps of track 1",)
+    times = [[time for time, _ in track_packets(file, "audio")[0]] for file in (decoded(stream, "mkv")[0], clean)]
+    assert times[0] == pytest.approx(times[1], abs=0.002)
+
+
+def test_cover_art_comes_back_in_mp4():
+    def prepare(output):
+        output.add_attachment("cover.png", "image/png", masters.cover())
+
+    with opened(decoded(encoded(build("matroska", "ffv1", count=3, prepare=prepare)), "mp4")[0]) as container:
+        assert bytes(next(container.demux(video=1))) == masters.cover()
+
+
 def test_salvage_keeps_the_sound_beside_lost_frames():
     source, stream = case("master.mov")
     damaged = bytearray(stream)
@@ -203,7 +223,7 @@ def test_hdr_metadata_comes_back():
     display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)"
     source = build("mp4", "libx264", count=3, **{"x264-params": f"mastering-display={display}:cll=1000,400"})
     stream = encoded(source)
-    for extension in ("mkv", "mp4"):
+    for extension in ("mkv", "mp4", "webm"):
         result, left_out = decoded(stream, extension)
         assert (left_out, missing(stream, source), missing(encoded(result), source)) == ((), (), ())
     assert "HDR metadata" in decoded(stream, "avi")[1]

@@ -19,7 +19,7 @@ from lfpcodec.video.spool import Spool
 from lfpcodec.video.tracks.batches import MAX_PACKETS, SIDE_DATA, TrackPacket, pack_batch
 from lfpcodec.video.tracks.description import TRACKS, Track
 
-_PRIMING, _BATCH, _JUMP = 0.125, 0.5, 0.5
+_PRIMING, _BATCH, _JUMP, _STRAY = 0.125, 0.5, 0.5, 10
 """In seconds."""
 _BATCH_BYTES = 1 << 20
 _SETTLED = 32
@@ -93,8 +93,9 @@ class Carrier:
 
     def rest(self, now: Moment, until: float) -> Iterator[Record]:
         """After the last frame, all that begins before `until`."""
-        for queue in (self._queues or {}).values():
+        for index, queue in (self._queues or {}).items():
             yield from queue.records(now._replace(position=math.inf), until, closing=True)
+            self.left_out |= {f"stray timestamps of track {index}"} if queue.has_strays else set()
 
     def lags(self, time: float) -> bool:
         """Whether any sound up to that time of the file's has yet to be read."""
@@ -109,22 +110,26 @@ class _Queue:
         self.track, self._number, self._held, self._shifts = track, number, held, shifts
         self._unit, self._shift = float(track.time_base), 0
         self._end: int | None = None
+        self.has_strays = False
+        """Whether a packet's time was so far off that it has been put after the one before."""
 
     def records(self, now: Moment, until: float, closing: bool) -> Iterator[Record]:
         def is_due(held: _Held) -> bool:
+            nonlocal shift
+            shift = self._shift
             if self._jumps(held.packet):
                 if now.position < held.position + _SETTLED:
                     return False
-                self._follow(held.packet, now)
-            start = (held.packet.pts + self._shift) * self._unit
+                shift = self._follow(held.packet, now)
+            start = (held.packet.pts + shift) * self._unit
             if self.track.kind == "audio" and not closing:
                 return start + held.packet.duration * self._unit + _PRIMING <= until
             return start < until if closing else start <= until
 
         batch: list[TrackPacket] = []
-        size = 0
+        size = shift = 0
         for packet, _ in self._held.take(is_due):
-            batch.append(packet._replace(pts=packet.pts + self._shift, dts=packet.dts + self._shift))
+            batch.append(packet._replace(pts=packet.pts + shift, dts=packet.dts + shift))
             self._end, size = batch[-1].dts + packet.duration, size + len(packet.data)
             if size >= _BATCH_BYTES or len(batch) == MAX_PACKETS:
                 yield Record(TRACKS, pack_batch(self._number, self.track, batch))
@@ -138,8 +143,15 @@ class _Queue:
         gap = (packet.dts + self._shift - self._end) * self._unit
         return gap > _JUMP or gap < -max(packet.duration * self._unit, 0.01)
 
-    def _follow(self, packet: TrackPacket, now: Moment) -> None:
-        """Takes the shift that puts sound nearest to its own last packet, and anything else nearest to the video."""
+    def _follow(self, packet: TrackPacket, now: Moment) -> int:
+        """Gives the shift that puts sound nearest to its own last packet, and anything else nearest to the video."""
         expected = self._end if self._end is not None and self.track.kind == "audio" else now.time / self._unit
         shifts = [self._shift, *(round(shift / self.track.time_base) for shift in self._shifts or ())]
         self._shift = min(shifts, key=lambda shift: abs(packet.dts + shift - expected))
+        time = packet.dts + self._shift
+        if self._end is not None and not -_STRAY < (time - self._end) * self._unit < _STRAY + max(
+            now.time - self._end * self._unit, 0
+        ):
+            self.has_strays = True
+            return self._end - packet.dts
+        return self._shift
