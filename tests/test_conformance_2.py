@@ -39,4 +39,4 @@ def test_every_lossless_tool_is_used(monkeypatch):
     for name in EXPECTED:
         check.decode(name)
     assert seen["scan"] == set(Scan) and max(seen["reference"]) > 1 and seen["level mode"] >= {0, 1}
-    assert seen["stays"] == seen["stored"] == seen["changed"] == seen["length falls"] == {0, 1}
+    assert seen["coarse"] == seen["stays"] == seen["stored"] == seen["changed"] == seen["length falls"] == {0, 1}

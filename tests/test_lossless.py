@@ -134,7 +134,7 @@ def test_threads_change_nothing_in_frames_of_several_tiles(size):
 
 @pytest.mark.parametrize(
     ("preset", "depth", "max_error", "digest"),
-    [("fast", 8, 0, "0777b3f0df10"), ("medium", 10, 2, "209547fe739e"), ("slow", 16, 0, "327d8ab055b3")],
+    [("fast", 8, 0, "0fade183700a"), ("medium", 10, 2, "943d01f89c0b"), ("slow", 16, 0, "e2b6e848c9d4")],
 )
 def test_every_platform_writes_the_same_bytes(preset, depth, max_error, digest):
     """The frames and the weights are made in integers, so only a change to the format may change the digests."""
@@ -207,6 +207,15 @@ def test_fast_motion_is_followed():
     geometry = Geometry(160, 128, 8, GREY)
     sizes = round_trip(geometry, scene(geometry, speed=7.7, noise=0.3, contrast=50))
     assert sizes[-1] < 0.7 * sizes[0]
+
+
+def test_small_things_that_move_apart_get_their_own_vectors(monkeypatch):
+    geometry = Geometry(128, 96, 8, GREY)
+    left, right = (scene(geometry, speed=speed, noise=0.3, seed=seed) for seed, speed in enumerate((1.3, -1.3)))
+    frames = [(np.where(np.arange(128) // 24 % 2, a, b),) for (a,), (b,) in zip(left, right, strict=True)]
+    fine = round_trip(geometry, frames)[1:].sum()
+    monkeypatch.setattr("lfpcodec.encoder.lossless.motion._FINE_TOLL", np.inf)
+    assert fine < 0.98 * round_trip(geometry, frames)[1:].sum()
 
 
 def test_later_planes_use_the_earlier_ones():

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from lfpcodec.coding.inter.estimation import CELL
 from lfpcodec.coding.lossless.design import Design, Window
 from lfpcodec.coding.parameters import Preset
 
@@ -16,7 +15,6 @@ _MEDIUM = Design(
     learning_period=1,
     rate=3.3e-4,
     keep=0.985,
-    cell=CELL,
 )
 
 DESIGNS: dict[Preset, Design] = {
@@ -30,7 +28,6 @@ DESIGNS: dict[Preset, Design] = {
         learning_period=4,
         rate=1e-3,
         keep=0.985,
-        cell=CELL,
     ),
     "medium": _MEDIUM,
     # The same network, and so the same model, on better fits.

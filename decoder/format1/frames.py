@@ -27,7 +27,7 @@ class LosslessReader:
         self._geometry, self._threads, self._predictor_only = geometry, toolkit.threads, profile.predictor_only
         self._predictor = toolkit.predictor.start(geometry, profile.predictor_form, toolkit.threads)
         self._last_index, self._active = 0, [Box()] * len(geometry.shapes)
-        self._syntax, self._history = Syntax(geometry, profile.max_error or 0, design.cell), History(geometry, design)
+        self._syntax, self._history = Syntax(geometry, profile.max_error or 0), History(geometry, design)
         tables = toolkit.models[profile.models[0]].tables
         self._planes = [PlaneCoder(geometry, number, design, tables) for number in range(len(geometry.shapes))]
 

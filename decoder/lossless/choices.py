@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lfpcodec.coding.inter.estimation import Field
 from lfpcodec.coding.lossless.binary import Integers
 from lfpcodec.coding.lossless.history import Kept
-from lfpcodec.coding.lossless.syntax import Box, PlaneHeader
+from lfpcodec.coding.lossless.syntax import Box, Motion, PlaneHeader
 from lfpcodec.video.samples import Samples
 
 
@@ -29,5 +29,5 @@ class PictureChoices:
         """The part of a plane to code, and the levels to code it with, given the last ones."""
         return Box(), None
 
-    def motion(self, luma: PlaneHeader, last: Field) -> Field:
-        return last
+    def motion(self, luma: PlaneHeader, last: Field) -> Motion:
+        return Motion(last)

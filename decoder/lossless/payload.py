@@ -5,12 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from lfpcodec.coding.inter.estimation import Field
 from lfpcodec.coding.lossless.binary import finish, new_reader, new_writer
 from lfpcodec.coding.lossless.lane_coder import LaneCoder, finish_lanes, new_lane_reader, new_lane_writer
 from lfpcodec.coding.lossless.lanes import LANES
 from lfpcodec.coding.lossless.strips import strip_shape
-from lfpcodec.coding.lossless.syntax import Syntax
+from lfpcodec.coding.lossless.syntax import Motion, Syntax
 from lfpcodec.coding.lossless.tiles import PlaneWork, TileCoder
 from lfpcodec.coding.lossless.workspace import Workspaces
 from lfpcodec.errors import StreamError
@@ -22,9 +21,9 @@ class Job:
     """One tile of one picture. A tile whose lanes would outgrow its samples is stored as those."""
 
     def __init__(
-        self, tile: TileCoder, planes: Sequence[PlaneWork], field: Field, bit_depth: int, spaces: Workspaces
+        self, tile: TileCoder, planes: Sequence[PlaneWork], motion: Motion, bit_depth: int, spaces: Workspaces
     ) -> None:
-        self.tile, self._planes, self._field, self._depth = tile, planes, field, bit_depth
+        self.tile, self._planes, self._motion, self._depth = tile, planes, motion, bit_depth
         self._spaces = spaces
         self._areas = tile.areas(planes)
         self._count = sum(area.height * area.width for area in self._areas)
@@ -60,7 +59,7 @@ class Job:
 
     def _code(self, coder: LaneCoder, planes: Sequence[PlaneWork]) -> None:
         with self._spaces.borrow() as space:
-            self.tile.code(coder, planes, self._field, space)
+            self.tile.code(coder, planes, self._motion, space)
 
 
 class PayloadWriter:

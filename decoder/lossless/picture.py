@@ -9,7 +9,7 @@ from lfpcodec.coding.lossless.guides import Guide
 from lfpcodec.coding.lossless.history import Kept, most_kept
 from lfpcodec.coding.lossless.lanes import Floats
 from lfpcodec.coding.lossless.learner import Recorder
-from lfpcodec.coding.lossless.syntax import Box, PlaneHeader, Syntax
+from lfpcodec.coding.lossless.syntax import Box, Motion, PlaneHeader, Syntax
 from lfpcodec.coding.lossless.tiles import PlaneWork, TileCoder, split_into_tiles
 from lfpcodec.coding.lossless.workspace import Workspaces
 from lfpcodec.decoder.lossless.choices import PictureChoices
@@ -25,7 +25,7 @@ class PictureLoop:
 
     def __init__(self, toolkit: Toolkit, geometry: Geometry, design: Design, recorder: Recorder | None) -> None:
         self._toolkit, self._geometry, self._guides = toolkit, geometry, 1 + design.history
-        self._syntax = Syntax(geometry, toolkit.profile.max_error or 0, design.cell)
+        self._syntax = Syntax(geometry, toolkit.profile.max_error or 0)
         tables = toolkit.models[toolkit.profile.models[0]].tables
         self._tiles = [TileCoder(geometry, tile, design, tables, recorder) for tile in split_into_tiles(geometry)]
         self._active = [Box()] * len(geometry.shapes)
@@ -44,8 +44,9 @@ class PictureLoop:
         if reference and not any(header.box.height for header in headers):
             self._keep(Kept(reference.samples, reference.hand_on(self._guides) if reference.carried else None))
             return reference.samples
+        motion = Motion(syntax.field)
         if reference and not self._toolkit.profile.predictor_only:
-            syntax.motion(payload.side, choices.motion(headers[0], syntax.field))
+            motion = syntax.sized_motion(payload.side, choices.motion(headers[0], syntax.field))
 
         past = reference.hand_on(self._guides) if reference else None
         carried = self._spare or [np.empty((self._guides, *shape), np.float32) for shape in self._geometry.shapes]
@@ -61,7 +62,7 @@ class PictureLoop:
             )
             for number, header in enumerate(headers)
         ]
-        jobs = [Job(tile, planes, syntax.field, self._geometry.bit_depth, self._spaces) for tile in self._tiles]
+        jobs = [Job(tile, planes, motion, self._geometry.bit_depth, self._spaces) for tile in self._tiles]
         payload.code_tiles(syntax, jobs, self._toolkit.threads)
         self._keep(Kept(tuple(plane.samples for plane in planes), carried))
         return self._kept[0].samples

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from lfpcodec.coding.inter.estimation import Field
 from lfpcodec.coding.lossless.binary import Integers
 from lfpcodec.coding.lossless.history import Kept, most_kept
-from lfpcodec.coding.lossless.syntax import Box, PlaneHeader
+from lfpcodec.coding.lossless.syntax import Box, Motion, PlaneHeader
 from lfpcodec.coding.picture import to_picture
 from lfpcodec.decoder.lossless.choices import PictureChoices
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.lossless.levels import choose_levels
-from lfpcodec.encoder.lossless.motion import choose_field
+from lfpcodec.encoder.lossless.motion import choose_motion
 from lfpcodec.video.samples import Samples
 
 _GLANCE = 4096
@@ -28,9 +28,9 @@ _NEW_PICTURE = 0.25
 class PictureDecisions(PictureChoices):
     source: Samples
 
-    def __init__(self, toolkit: Toolkit, cell: int, source: Samples) -> None:
-        self.source, self._cell, self._geometry = source, cell, toolkit.geometry
-        self._max_error, self._threads = toolkit.profile.max_error or 0, toolkit.threads
+    def __init__(self, toolkit: Toolkit, source: Samples, thorough: bool) -> None:
+        self.source, self._geometry = source, toolkit.geometry
+        self._max_error, self._thorough = toolkit.profile.max_error or 0, thorough
 
     def reference(self, kept: Sequence[Kept]) -> tuple[int, bool]:
         step = int((self.source[0].size / _GLANCE) ** 0.5) | 1
@@ -46,9 +46,9 @@ class PictureDecisions(PictureChoices):
     def coverage(self, number: int, background: NDArray[Any], known: Integers) -> tuple[Box, Integers | None]:
         source = self.source[number]
         box = Box.around(np.maximum(source, background) - np.minimum(source, background) > self._max_error)
-        return box, choose_levels(box.of(source), known, self._geometry.bit_depth, self._max_error)
+        return box, choose_levels(box.of(source), known, self._max_error)
 
-    def motion(self, luma: PlaneHeader, last: Field) -> Field:
+    def motion(self, luma: PlaneHeader, last: Field) -> Motion:
         planes = [luma.active.extend(plane) for plane in (self.source[0], luma.background)]
         target, reference = to_picture(planes, self._geometry.bit_depth)
-        return choose_field(target, reference, last, self._cell)
+        return choose_motion(target, reference, last, self._thorough)

@@ -14,21 +14,24 @@ from lfpcodec.kernels.jit import kernel
 def _count(samples: NDArray[Any], counts: NDArray[np.int64]) -> None:
     """`np.bincount` would first widen every sample to 64 bits."""
     for sample in samples:
-        counts[min(sample, len(counts) - 1)] += 1
+        counts[sample] += 1
 
 
-def choose_levels(samples: NDArray[Any], known: Integers, bit_depth: int, max_error: int) -> Integers | None:
+def choose_levels(samples: NDArray[Any], known: Integers, max_error: int) -> Integers | None:
     """The levels to code a plane with: just its own, those and the `known` ones, or None for all."""
-    counts = np.zeros(1 << bit_depth, np.int64)
+    counts = np.zeros(max(samples.max(initial=0), known.max(initial=0)).item() + 1, np.int64)
     _count(np.require(samples, requirements=["C", "W"]).reshape(-1), counts)
-    own = np.flatnonzero(counts).astype(np.int32)
+    lowest = samples.min(initial=len(counts) - 1).item()
+    own = np.flatnonzero(counts[lowest:]).astype(np.int32) + lowest
     best, most = None, 32 + samples.size / 200
-    joined = np.union1d(known, own)
+    joined = np.union1d(known, own) if len(known) else own
     for levels, new in ((joined, len(joined) - len(known)), (own, len(own))) if len(own) > 1 else ():
         used, gaps = counts[levels], np.diff(levels)
         # A gap only saves bits if the levels on both sides of it are common.
         saved = np.minimum(used[1:], used[:-1]) @ np.log2(gaps)
         saved -= samples.size * np.log2((2 * max_error + 1) / (2 * rank_error(levels, max_error) + 1))
+        if saved <= most:
+            continue
         shares = np.unique(gaps, return_counts=True)[1] / len(gaps)
         saved -= 2 * new * (shares @ -np.log2(shares) + np.log2(gaps).mean() / 4)
         if saved > most:

@@ -5,11 +5,13 @@ import numpy as np
 from lfpcodec.coding.inter.estimation import CELL, Field, build_pyramid, estimate_motion
 from lfpcodec.coding.inter.interpolation import SUBPEL_BITS, interpolate
 from lfpcodec.coding.lossless.motion import LIMIT, NEAR, STEP_BITS, candidate_at, vector_at
+from lfpcodec.coding.lossless.syntax import Motion
 from lfpcodec.coding.picture import Plane
 from lfpcodec.kernels.jit import kernel, subroutine
 from lfpcodec.kernels.simd import absolute, bit_length, fill8, load8, scratch, shuffler, total
 
 _BIT_COST = 2.2  # over 1, as a better match saves fewer bits than `_error_bits` says
+_FINE_TOLL = 1.0  # what a cell must save with a vector of its own, as it loses the wider overlap
 _CELL_AREA = CELL * CELL
 _TRIAL_ROOM = 24
 
@@ -41,9 +43,12 @@ def _vector_bits(vector: tuple[int, int], other: tuple[int, int]) -> int:
 
 
 @kernel
-def _simplify(target: Plane, reference: Plane, found: Field, last: Field, field: Field, span: int) -> None:
-    """Gives each square of `span` cells the one vector that is cheapest, with its own bits counted."""
-    trials = scratch(_TRIAL_ROOM, np.int64)
+def _simplify(target: Plane, reference: Plane, found: Field, last: Field, field: Field, span: int) -> float:
+    """Gives each square of `span` cells the one vector that is cheapest, with its own bits counted.
+
+    Returns their cost.
+    """
+    trials, spent = scratch(_TRIAL_ROOM, np.int64), 0.0
     for row in range(0, field.shape[0], span):
         for column in range(0, field.shape[1], span):
             bottom, right = min(row + span, field.shape[0]), min(column + span, field.shape[1])
@@ -74,14 +79,20 @@ def _simplify(target: Plane, reference: Plane, found: Field, last: Field, field:
             for cell_row in range(row, bottom):
                 for cell_column in range(column, right):
                     field[cell_row, cell_column, 0], field[cell_row, cell_column, 1] = best
+            spent += least
+    return spent
 
 
-def choose_field(target: Plane, reference: Plane, last: Field, cell: int) -> Field:
-    """The field to send, given the last one. Its cells are one or two of the search's on a side."""
-    targets, references, size = build_pyramid(target), build_pyramid(reference), cell // CELL
+def choose_motion(target: Plane, reference: Plane, last: Field, thorough: bool) -> Motion:
+    """The motion to send, given the last field. Only a `thorough` search tries a vector for every cell."""
+    targets, references = build_pyramid(target), build_pyramid(reference)
     found = np.clip(estimate_motion(targets, references), -LIMIT, LIMIT)
     found = (found + (1 << STEP_BITS >> 1)) >> STEP_BITS << STEP_BITS
-    field, last = found.copy(), last.repeat(size, axis=0).repeat(size, axis=1)
-    for span in range(2, size - 1, -1):
-        _simplify(targets[0], references[0], found, last, field, span)
-    return field[::size, ::size]
+    field = found.copy()
+    cost, coarse = _simplify(targets[0], references[0], found, last, field, 2), Motion(field[::2, ::2].copy(), 2)
+    if (
+        thorough
+        and cost - _simplify(targets[0], references[0], found, last, field, 1) > _FINE_TOLL * field[..., 0].size
+    ):
+        return Motion(field)
+    return coarse

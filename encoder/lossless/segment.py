@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lfpcodec.coding.lossless.design import DESIGNS, Design
+from lfpcodec.coding.lossless.design import Design
 from lfpcodec.coding.lossless.learner import Recorder
 from lfpcodec.coding.lossless.syntax import most_side_bytes
 from lfpcodec.decoder.lossless.frames import LosslessLoop, Scan, rows_of
@@ -21,17 +21,17 @@ class LosslessSegment:
     """
 
     def __init__(self, toolkit: Toolkit, design: Design | None = None, recorder: Recorder | None = None) -> None:
-        self._toolkit, self._design = toolkit, design or DESIGNS[toolkit.profile.tools]
-        self._loop, self._scan = LosslessLoop(toolkit, self._design, recorder), Scan.WHOLE
+        self._toolkit = toolkit
+        self._loop, self._scan = LosslessLoop(toolkit, design, recorder), Scan.WHOLE
 
     def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]:
         """Takes the next frame, and gives it back coded."""
-        toolkit, loop, cell = self._toolkit, self._loop, self._design.cell
+        toolkit, loop, thorough = self._toolkit, self._loop, self._toolkit.profile.tools != "fast"
         if loop.has_fields:
             self._scan = choose_scan(planes[0], loop.last[0] if loop.last else None, self._scan)
-        writer = PayloadWriter(most_side_bytes(toolkit.geometry, cell))
+        writer = PayloadWriter(most_side_bytes(toolkit.geometry))
         prediction = loop.code(
-            writer, index, self._scan, lambda rows: PictureDecisions(toolkit, cell, rows_of(planes, rows))
+            writer, index, self._scan, lambda rows: PictureDecisions(toolkit, rows_of(planes, rows), thorough)
         )
         side, tiles = writer.finish()
         bits = {"motion" if prediction else "headers": 8.0 * len(side), "residual": 8.0 * len(tiles)}

@@ -27,7 +27,6 @@ class Design:
     learning_period: int  # and the network from one in this many
     rate: float  # the network's learning rate, once it has settled
     keep: float  # the share of the fits' sums that outlasts each batch
-    cell: int  # the side of the luma square that one vector moves
 
 
 _MEDIUM = Design(
@@ -40,7 +39,6 @@ _MEDIUM = Design(
     learning_period=1,
     rate=3.5e-4,
     keep=0.985,
-    cell=16,
 )
 
 DESIGNS: dict[Preset, Design] = {
@@ -54,7 +52,6 @@ DESIGNS: dict[Preset, Design] = {
         learning_period=7,
         rate=1e-3,
         keep=0.985,
-        cell=16,
     ),
     "medium": _MEDIUM,
     # The same network, and so the same model, on better fits.
@@ -64,6 +61,5 @@ DESIGNS: dict[Preset, Design] = {
         windows=(Window(44, 0.48, 0.395, 0.8), Window(28, 0.53, 0.435, 2.0)),
         refit_period=1,
         keep=0.994,
-        cell=8,
     ),
 }

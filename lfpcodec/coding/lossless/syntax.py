@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfpcodec.coding.inter.estimation import Field
+from lfpcodec.coding.inter.estimation import CELL, Field
 from lfpcodec.coding.lossless.binary import Coder, Integers, code_numbers, new_counts
 from lfpcodec.coding.lossless.levels import Scale
 from lfpcodec.coding.lossless.motion import CONTEXTS, code_field
@@ -54,6 +54,13 @@ class Box(NamedTuple):
         return plane[..., self.top : self.top + self.height, self.left : self.left + self.width]
 
 
+class Motion(NamedTuple):
+    """A vector for every `size` of the usual cells, along each axis. Larger cells also overlap further."""
+
+    field: Field
+    size: int = 1
+
+
 class PlaneHeader(NamedTuple):
     background: NDArray[Any]  # the samples outside the box
     box: Box
@@ -61,9 +68,9 @@ class PlaneHeader(NamedTuple):
     scale: Scale
 
 
-def most_side_bytes(geometry: Geometry, cell: int) -> int:
+def most_side_bytes(geometry: Geometry) -> int:
     """A bound on one frame's side information, in two fields or whole."""
-    cells = (geometry.height // cell + 2) * (geometry.width // cell + 1)
+    cells = (geometry.height // CELL + 2) * (geometry.width // CELL + 1)
     return 4096 + 40 * cells + 32 * len(geometry.shapes) * geometry.peak
 
 
@@ -73,14 +80,14 @@ class Syntax:
     The chances of the values adapt through a segment.
     """
 
-    def __init__(self, geometry: Geometry, max_error: int, cell: int) -> None:
+    def __init__(self, geometry: Geometry, max_error: int) -> None:
         self._geometry, self._full_scale = geometry, Scale(geometry.bit_depth, max_error)
         self._counts: dict[str, Integers] = {}
         self._lengths: dict[Hashable, Integers] = {}
         self._scales = [self._full_scale] * len(geometry.shapes)
         self.levels = [np.zeros(0, np.int32)] * len(geometry.shapes)
         """The last levels that each plane was given."""
-        self.field: Field = np.zeros((-(-geometry.height // cell), -(-geometry.width // cell), 2), np.int32)
+        self.field: Field = np.zeros((-(-geometry.height // CELL), -(-geometry.width // CELL), 2), np.int32)
         """The last frame's motion."""
 
     def number(self, coder: Coder, name: str, value: int, most: int) -> int:
@@ -119,6 +126,16 @@ class Syntax:
         last, self.field = self.field, field.copy()
         code_field(coder, self._counts.setdefault("motion", new_counts(CONTEXTS)), self.field, last)
         return self.field
+
+    def sized_motion(self, coder: Coder, motion: Motion) -> Motion:
+        size = 1 + self.number(coder, "coarse", motion.size - 1, 1)
+        if size == 1:
+            return Motion(self.motion(coder, motion.field))
+        last = self.field[::size, ::size].copy()
+        field = motion.field.copy() if motion.size == size else last.copy()
+        code_field(coder, self._counts.setdefault("coarse motion", new_counts(CONTEXTS)), field, last)
+        self.field = field.repeat(size, axis=0).repeat(size, axis=1)[: len(self.field), : self.field.shape[1]].copy()
+        return Motion(field, size)
 
     def lengths(self, coder: Coder, tile: Hashable, stored_bytes: int, lengths: list[int]) -> list[int]:
         """The bytes in each of a tile's lanes, as changes to its last ones. A stored tile has one length."""

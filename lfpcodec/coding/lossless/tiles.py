@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from lfpcodec.coding.inter.estimation import Field
+from lfpcodec.coding.inter.estimation import CELL
 from lfpcodec.coding.lossless.design import Design
 from lfpcodec.coding.lossless.guides import Guide, Kind, list_guides
 from lfpcodec.coding.lossless.history import CARRIED, carry
@@ -16,7 +16,7 @@ from lfpcodec.coding.lossless.lanes import Floats
 from lfpcodec.coding.lossless.learner import Learner, Recorder
 from lfpcodec.coding.lossless.resampling import resample
 from lfpcodec.coding.lossless.strips import new_sheet
-from lfpcodec.coding.lossless.syntax import Box, PlaneHeader
+from lfpcodec.coding.lossless.syntax import Box, Motion, PlaneHeader
 from lfpcodec.coding.lossless.warp import warp
 from lfpcodec.coding.lossless.workspace import Workspace
 from lfpcodec.video.geometry import Geometry
@@ -76,24 +76,24 @@ class TileCoder:
         """What it codes of each plane, from its own corner."""
         return [plane.header.box.within(tile) for plane, tile in zip(planes, self.boxes, strict=True)]
 
-    def code(self, coder: LaneCoder, planes: Sequence[PlaneWork], field: Field, space: Workspace) -> None:
+    def code(self, coder: LaneCoder, planes: Sequence[PlaneWork], motion: Motion, space: Workspace) -> None:
         """Writes the planes' sources, or reads. Either way it fills in its part of their outputs."""
         done: list[_Done] = []
         for plane, tile, area in zip(planes, self.boxes, self.areas(planes), strict=True):
             done.append(
-                self._code_plane(coder, plane, area, field, done, space)
+                self._code_plane(coder, plane, area, motion, done, space)
                 if area.height
                 else _skip(plane, tile, len(done), space)
             )
 
     def _code_plane(
-        self, coder: LaneCoder, plane: PlaneWork, area: Box, field: Field, done: list[_Done], space: Workspace
+        self, coder: LaneCoder, plane: PlaneWork, area: Box, motion: Motion, done: list[_Done], space: Workspace
     ) -> _Done:
         number, scale = len(done), plane.header.scale
         tile, kind = self.boxes[number], Kind(plane.past is not None, min(number, 2), tuple(plane.extras))
         if number not in self._learners or self._learners[number].kind != kind:
             self._learners[number] = Learner(self._design, kind, self._tables, self._recorder)
-        moved = self._move(plane, number, field, space)
+        moved = self._move(plane, number, motion, space)
         guides = list_guides(self._design, kind)
         stack = space.empty(("guides", number), len(guides), *tile[2:])
         for guide, layer in zip(guides, stack, strict=True):
@@ -120,10 +120,10 @@ class TileCoder:
         )
         return _Done(out[0], out[1], stack[guides.index(Guide.FIRST)])
 
-    def _move(self, plane: PlaneWork, number: int, field: Field, space: Workspace) -> dict[Guide, Floats]:
+    def _move(self, plane: PlaneWork, number: int, motion: Motion, space: Workspace) -> dict[Guide, Floats]:
         """The guides from other pictures."""
         tile, moved = self.boxes[number], {}
-        where = self._design.cell, self._subsampling[number], tile
+        field, where = motion.field, (CELL * motion.size, self._subsampling[number], tile)
         for guide, past in zip(CARRIED, () if plane.past is None else plane.past, strict=False):
             moved[guide] = warp(past, plane.header.active, field, *where, partial(space.zeros, guide))
         for guide, extra in plane.extras.items():
