@@ -62,14 +62,14 @@ class Budget:
     def __init__(self, toolkit: Toolkit, settings: EncoderSettings, header_size: int) -> None:
         assert settings.bitrate
         self._toolkit = replace(toolkit, profile=replace(toolkit.profile, tools="fast", predictor_form="fast"))
-        self._rate, self._keyint = 1000 * settings.bitrate, settings.keyint
+        self._rate, self._keyint = 1000 * settings.bitrate, settings.key_interval
         self._in_order = in_display_order(toolkit, settings)
         self._effort = EFFORTS["fast"]._replace(neighbours=settings.effort.neighbours)  # the filter removes noise
         self._thrift = 1.0 if settings.preset == "fast" else _THOROUGH
         self._keys, self._estimator = KeyFrames(toolkit.geometry), CostEstimator(toolkit.geometry)
         self._timeline = Timeline()
         self._window: deque[_Entry] = deque()
-        self._length = min(_REHEARSED_IN_ORDER if self._in_order else _REHEARSED, settings.keyint)
+        self._length = min(_REHEARSED_IN_ORDER if self._in_order else _REHEARSED, settings.key_interval)
         self._past: deque[_Entry] = deque(maxlen=self._length - 1)  # of this scene
         self._incomes: deque[float] = deque(maxlen=_RECENT)
         self._usual, self._seen = np.zeros_like(QPS), 0  # the mean cost of the newest scene's recent inter frames

@@ -110,14 +110,14 @@ class ChunkEncoder(Encoder):
 
         def chunks() -> Iterator[_Chunk]:
             allowed = chain.from_iterable(map(self._allow, chain(map(self._accept, frames), [None])))
-            for _, members in groupby(allowed, lambda member: member[0].index // settings.keyint):
+            for _, members in groupby(allowed, lambda member: member[0].index // settings.key_interval):
                 sent.append(workers.courier.pack(members))
                 yield _Chunk(recipe, settings, sent[-1], workers.courier)
 
         for result in workers.map(_code, chunks()):
             with unpack(sent.popleft()) as sources, unpack(result) as coded_frames:
                 yield from self._packets(self._with_source(coded, sources) for coded in coded_frames)
-            self._origin += settings.keyint
+            self._origin += settings.key_interval
 
     def _with_source(self, coded: CodedFrame, sources: Iterator[_Allowed]) -> CodedFrame:
         while (index := self._origin + coded.index) not in self._waiting:

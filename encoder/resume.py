@@ -74,7 +74,7 @@ class Journal:
 
     def __init__(self, output: Path, stream: Path, header: bytes, settings: EncoderSettings) -> None:
         self.earlier = Interrupted(output)
-        self._output, self._stream, self._keyint = output, stream, settings.keyint
+        self._output, self._stream, self._keyint = output, stream, settings.key_interval
         self._run: dict[str, Any] = {
             "stream": stream.name,
             "header": hashlib.sha256(header).hexdigest(),  # which covers the models, wherever they are

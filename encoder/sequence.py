@@ -37,7 +37,7 @@ class SequenceEncoder:
             self._run = _Run(self._toolkit, self._settings, self._count)
         self._count += 1
         yield from self._run.push(planes, allowance)
-        if self._count % self._settings.keyint == 0:
+        if self._count % self._settings.key_interval == 0:
             yield from self.flush()
 
     def flush(self) -> Iterator[CodedFrame]:

@@ -17,6 +17,8 @@ from lfpcodec.video.array_layout import layout_of
 from lfpcodec.video.format import VideoFormat
 
 DEFAULT_PREDICTOR, DEFAULT_QP = "flow", 27
+DEFAULT_KEYINT, ARRAY_KEYINT = 250, 32
+_LONGEST_CYCLE, _FEWEST_CYCLES = 16, 8
 QP_WITH_BITRATE = "a bitrate chooses the quantiser, so drop either qp or bitrate"
 
 
@@ -32,7 +34,8 @@ class EncoderSettings:
     max_error: int | None = None
     preset: Preset = "medium"
     low_delay: bool = False
-    keyint: int = 250
+    keyint: int | None = None
+    """If it isn't given, `for_video` chooses it."""
     predictor_only: bool = False
     embed: bool = True
     allow_non_portable: bool = False
@@ -68,7 +71,9 @@ class EncoderSettings:
 
     def _normalise(self) -> None:
         """Checks each field's type, and turns numpy's numbers and paths into plain values."""
-        plain: dict[str, object] = {"keyint": whole_number("keyint", self.keyint, 1)}
+        plain: dict[str, object] = {}
+        if self.keyint is not None:
+            plain["keyint"] = whole_number("keyint", self.keyint, 1)
         for name, most in (("qp", 51), ("max_error", 255)):
             if getattr(self, name) is not None:
                 plain[name] = whole_number(name.replace("_", "-"), getattr(self, name), 0, most)
@@ -90,7 +95,7 @@ class EncoderSettings:
     def for_video(self, video: VideoFormat) -> "EncoderSettings":
         """These settings, with the defaults that depend on the video filled in."""
         lossless = self.lossless or self._chooses_lossless(video)
-        return replace(self, qp=self.quantiser, lossless=lossless)
+        return replace(self, qp=self.quantiser, lossless=lossless, keyint=self.keyint or _usual_keyint(video))
 
     def notes(self, video: VideoFormat) -> tuple[str, ...]:
         """What a user should know of coding this video so, as sentences."""
@@ -122,6 +127,10 @@ class EncoderSettings:
         return DEFAULT_QP if self.qp is None else self.qp
 
     @property
+    def key_interval(self) -> int:
+        return self.keyint or DEFAULT_KEYINT
+
+    @property
     def predictor_name(self) -> str:
         """Beside the motion that lossless coding sends, only `flow`'s slow form saves anything."""
         idle = self.parameters.max_error is not None and self.preset != "slow" and not self.predictor_only
@@ -150,3 +159,11 @@ class EncoderSettings:
     def parameters(self) -> CodingParameters:
         """The part of the settings that the decoder needs."""
         return CodingParameters(self.preset, 0 if self.lossless else self.max_error, self.predictor_only)
+
+
+def _usual_keyint(video: VideoFormat) -> int:
+    """Arrays are read at random, so their segments are short. Each holds several whole turns of their channels."""
+    if (layout := layout_of(video)) is None:
+        return DEFAULT_KEYINT
+    cycle = layout.cycle(video.geometry)
+    return cycle * max(ARRAY_KEYINT // cycle, _FEWEST_CYCLES) if cycle <= _LONGEST_CYCLE else ARRAY_KEYINT

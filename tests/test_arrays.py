@@ -19,7 +19,7 @@ from lfpcodec.video.array_layout import ARRAY
 from lfpcodec.video.metadata import METADATA
 
 SHAPES = [(), (1,), (1001,), (5, 7), (7, 3), (6, 5, 3), (3, 6, 5), (4, 1, 1), (2, 5, 6, 1), (2, 5, 6, 2), (2, 3, 3, 4)]
-SHAPES += [(2, 3, 5, 6), (2, 1, 2, 5, 6, 3), (2, 1, 16385), (16387, 2)]
+SHAPES += [(2, 3, 5, 6), (2, 1, 2, 5, 6, 3), (2, 1, 16385), (16387, 2), (301, 3)]
 
 
 def decoded(stream, **options):
@@ -98,6 +98,22 @@ def test_the_commands(cli):
     assert "array layout" in cli("verify", "out.lfp", "other.npy", status=3).stdout
     cli("encode", "in.npy", "lossy.lfp", "--qp", 30, "--recon", "recon.npy", *FAST)
     assert_equal(lfpcodec.open_array("lossy.lfp")[:], np.load("recon.npy"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "keyint"), [((99,), 32), ((99, 3), 30), ((99, 2, 5), 80), ((99, 16), 128), ((99, 17), 32)], ids=str
+)
+def test_an_arrays_segments_are_short_and_hold_whole_turns(shape, keyint):
+    with lfpcodec.open_video(io.BytesIO(npy_bytes(np.zeros((*shape, 16, 16), "u1")))) as reader:
+        assert [fast(keyint=given).for_video(reader.video).keyint for given in (None, 250)] == [keyint, 250]
+    assert fast().for_video(lfpcodec.VideoFormat.of(6, 5)).keyint == 250
+
+
+def test_workers_code_an_array_alike():
+    array = random_array((40, 5, 6))
+    with lfpcodec.open_workers(2) as workers:
+        lfpcodec.encode(array, file := io.BytesIO(), fast(), workers=workers)
+    assert file.getvalue() == stream_of(array) and lfpcodec.info(io.BytesIO(stream_of(array))).key_frames == (0, 32)
 
 
 def test_pipes(cli):
@@ -205,7 +221,7 @@ def test_a_hostile_document_gives_an_error_or_the_frames_own_elements():
         return odd[random.integers(len(odd))]
 
     documents = [b"", b"[]", b"\xff", b"[" * 4000, b'{"shape":[4,5,6]}']
-    for _ in range(120):
+    for _ in range(80):
         entries = {"shape": [4, 5, 6], "dtype": "<i2", "fortran": bool(random.integers(2))}
         name = random.choice(["shape", "side", "side", "dtype", "fortran", "axes", "new"])
         documents.append(

@@ -61,7 +61,7 @@ def test_every_way_of_coding_deep_samples_says_so(cli, here):
     [
         *({"qp": value} for value in (27.5, "27", True)),
         *({"bitrate": value} for value in ("500k", True)),
-        *({name: None} for name in ("keyint", "preset", "embed")),
+        *({name: None} for name in ("preset", "embed")),
         {"predictor": 1},
         *({"keyint": 2.0}, {"max_error": 0.5}, {"lossless": "no"}, {"low_delay": np.ones(2)}, {"search": "slow"}),
     ],

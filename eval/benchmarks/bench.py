@@ -170,7 +170,7 @@ def _time_anchor(name: str, clip: Clip, settings: EncoderSettings, threads: int)
     anchor = ANCHORS[name]
     setting = anchor.settings[(len(anchor.settings) - 1) // 2] if anchor.settings else settings.quantiser
     started = time.perf_counter()
-    stream = encode_anchor(anchor, clip, setting, settings.keyint, threads)
+    stream = encode_anchor(anchor, clip, setting, settings.key_interval, threads)
     encoding = Timing(clip.frames / (time.perf_counter() - started), peak_memory().get("peak_memory"))
     started = time.perf_counter()
     deque(decode_anchor(anchor, stream, clip.video.geometry, threads), maxlen=0)

@@ -66,7 +66,7 @@ class Plan:
         for series, given in self._ours.items():
             for clip in clips[:1] if series.row == "cost" else clips:
                 yield from self._our_tasks(clip, series, given, threads)
-        keyint = self._settings.encoder.keyint
+        keyint = self._settings.encoder.key_interval
         for series in self._anchors:
             anchor = ANCHORS[series.name]
             work = _LIGHT_WORK if anchor.encoder == "ffv1" else _ANCHOR_WORK
@@ -129,7 +129,7 @@ class Plan:
         flags = {"--lossless": first.lossless, f"--max-error {first.max_error}": first.max_error}
         flags |= {"--low-delay": first.low_delay, "--predictor-only": first.predictor_only}
         flags |= {"--no-embed": not first.embed, "--allow-non-portable": first.allow_non_portable}
-        words = [f"lfpcodec encode --predictor {given} --preset {first.preset} --keyint {first.keyint}"]
+        words = [f"lfpcodec encode --predictor {given} --preset {first.preset} --keyint {first.key_interval}"]
         words += [flag for flag, used in flags.items() if used]
         if row != "lossless":
             words.append(f"--{'bitrate' if first.bitrate else 'qp'} Q, for Q in {_listed(points)}")
@@ -152,7 +152,7 @@ class Plan:
         values = "" if anchor.structure == "lossless" else f", for Q in {_listed(self._anchor_settings(name))}"
         values += ", plus 12 at 10 bits" * (name == "x264-ld")
         return Series(
-            name, anchor.structure, None, f"ffmpeg {anchor.command(self._settings.encoder.keyint, 1)}{values}"
+            name, anchor.structure, None, f"ffmpeg {anchor.command(self._settings.encoder.key_interval, 1)}{values}"
         )
 
 

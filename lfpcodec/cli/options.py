@@ -10,7 +10,7 @@ from typing import Annotated, TypeVar
 from typer import Option
 
 from lfpcodec.coding.parameters import DEEPEST_PLAIN, Preset
-from lfpcodec.encoder.settings import DEFAULT_QP, QP_WITH_BITRATE
+from lfpcodec.encoder.settings import DEFAULT_KEYINT, DEFAULT_QP, QP_WITH_BITRATE
 from lfpcodec.errors import InputError, OutputError, SettingsError
 from lfpcodec.files import PathOrFile, open_input, read_up_to
 from lfpcodec.inference.device import Device
@@ -36,7 +36,13 @@ Lossless = Annotated[bool, Option("--lossless", help="Keep every sample.")]
 MaxError = Annotated[int | None, Option(metavar="N", help="Near-lossless coding: no sample is off by more than N.")]
 PresetChoice = Annotated[Preset, Option(help="Slower presets make smaller streams.")]
 LowDelay = Annotated[bool, Option("--low-delay", help="Code frames in display order, with no look-ahead.")]
-Keyint = Annotated[int, Option(metavar="N", help="The most frames from one key frame to the next.")]
+Keyint = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help=f"The most frames from one key frame to the next. By default {DEFAULT_KEYINT}, or fewer for arrays.",
+    ),
+]
 PredictorOnly = Annotated[bool, Option("--predictor-only", help="Predict from the predictor's picture alone.")]
 AllowNonPortable = Annotated[
     bool, Option("--allow-non-portable", help="Accept a float predictor, whose streams may decode only here.")

@@ -142,7 +142,7 @@ class Task:
         if settings and not (
             found.header.parameters == settings.parameters
             and found.header.predictor == Path(settings.predictor_name).stem
-            and found.key_frames == tuple(range(0, found.frames, settings.keyint))
+            and found.key_frames == tuple(range(0, found.frames, settings.for_video(found.header.video).key_interval))
         ):
             raise MismatchError(f"the stream wasn't made with {wanted}")
         return self._check(self._stream, source, replace(fresh, settings=wanted))

@@ -22,6 +22,8 @@ MAX_AXES, MAX_ELEMENTS, MAX_CHANNELS = 64, 1 << 60, 4
 
 _MAX_DOCUMENT_BYTES = 1 << 12
 _FOLDED_SIDE, _STRIP_PIXELS = 512, 1 << 22
+_NARROW = 16
+"""The coder takes as long over a row of fewer pixels as over one of 96."""
 
 Shape = tuple[int, ...]
 
@@ -48,6 +50,11 @@ class ArrayLayout:
 
     def frame_count(self, geometry: Geometry) -> int:
         return -(-prod(self.shape) // prod(picture_shape(geometry)))
+
+    def cycle(self, geometry: Geometry) -> int:
+        """How many frames a step of the slowest axis takes, such as its channels. 1 if that is no whole number."""
+        frames, rest = divmod(prod(self.stored_shape[1:]), prod(picture_shape(geometry)))
+        return 1 if rest else frames
 
     def part(self, geometry: Geometry, frames: Sequence[int]) -> ArrayLayout:
         """The array that these frames make: all of it, whole steps of its slowest axis, or else plain pictures."""
@@ -117,8 +124,11 @@ def array_format(layout: ArrayLayout, colour: bool, picture: tuple[int, int] | N
     *sides, channels = layout.stored_shape if colour else (*layout.stored_shape, 1)
     rows, columns = picture or (1, 1, *sides)[-2:]
     pixels = prod(sides)
-    if pixels and (columns > MAX_SIDE or (columns == pixels and (picture or len(sides) < 2))):
-        columns = min(isqrt(pixels - 1) + 1, _FOLDED_SIDE)
+    is_table = rows > MAX_SIDE or (rows * columns == pixels and (picture is not None or len(sides) < 3))
+    is_narrow = is_table and columns < _NARROW and rows >= _NARROW * _NARROW
+    if pixels and (columns > MAX_SIDE or is_narrow or (is_table and columns == pixels)):
+        unit = columns if is_narrow else 1
+        columns = -(-min(isqrt(pixels - 1) + 1, _FOLDED_SIDE) // unit) * unit
         rows = _even_share(-(-pixels // columns), _FOLDED_SIDE)
     elif pixels and rows > MAX_SIDE:
         rows = _even_share(rows, min(_STRIP_PIXELS // columns, MAX_SIDE))

@@ -16,6 +16,9 @@ from lfpcodec.files import bytes_left, name_of, os_errors_as, read_up_to
 from lfpcodec.video.array_layout import has_channels, picture_shape
 from lfpcodec.video.readers.arrays import ArrayReader, checked_layout
 
+_TINY, _MANY = 256, 1024
+"""So many images of so few pixels would be slow as frames, so each becomes a row."""
+
 
 class NpyReader(ArrayReader):
     def __init__(self, file: IO[bytes], rate: Fraction | None, salvage: bool = False) -> None:
@@ -28,7 +31,10 @@ class NpyReader(ArrayReader):
         except (ValueError, TypeError, SyntaxError, TokenError, MemoryError, RecursionError):
             raise InputError(f"{self.name} is truncated or damaged in its .npy header") from None
         layout = checked_layout(self.name, shape, dtype, fortran)
-        self._describe(layout, has_channels(layout.stored_shape), rate)
+        colour = has_channels(layout.stored_shape)
+        *others, rows, columns = (1, 1, *layout.stored_shape[: len(shape) - colour])
+        is_table = rows * columns < _TINY and prod(others) > _MANY
+        self._describe(layout, colour, rate, (prod(others), rows * columns) if is_table else None)
         self._size, self._frame_size = prod(shape) * dtype.itemsize, prod(picture_shape(self.geometry)) * dtype.itemsize
         if (size := bytes_left(file)) is not None and size < self._size and not (salvage and size >= self._frame_size):
             self._report_length(size)
