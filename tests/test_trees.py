@@ -122,6 +122,24 @@ def test_a_failed_replacement_keeps_the_old_stream_and_its_record(here):
     assert verify_tree(None, "mirror").complete
 
 
+def test_the_latest_of_two_manifests_counts(here):
+    plant({"a.y4m": CLIP})
+    encode_tree("tree", "mirror", FAST)
+    verify_tree(None, "mirror", manifest="audit.csv")
+    Path("audit.csv").write_bytes(Path("audit.csv").read_bytes().replace(b",20", b",19"))
+    plant({"a.y4m": OTHER})
+    encode_tree("tree", "mirror", FAST, overwrite=True)
+    assert verify_tree("tree", "mirror", manifest="audit.csv").complete
+
+
+def test_even_a_fault_of_our_own_fails_only_its_video(here, monkeypatch):
+    plant({"a.y4m": CLIP, "b.y4m": OTHER})
+    real = streams.verify
+    monkeypatch.setattr(streams, "verify", lambda reader, *rest, **options: {3: real}[reader.frame_count](reader))
+    assert outcomes(encode_tree("tree", "mirror", FAST)) == {"a.y4m": "encoded", "b.y4m": "failed"}
+    assert set(contents("mirror")) == {"a.y4m.lfp", "manifest.csv"}
+
+
 def test_a_stream_without_a_record_is_compared_with_its_source(here):
     plant({"right.y4m": CLIP, "wrong.y4m": CLIP, "lossy.y4m": CLIP, "keyed.y4m": CLIP})
     encode_tree("tree", "mirror", FAST)

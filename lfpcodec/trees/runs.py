@@ -112,7 +112,8 @@ def _run(tree: Folder | None, job: Job, named: Folder | None, opener: _Opener, o
     root, usual = None if tree is None else _path(tree), job.mirror / MANIFEST
     path = usual if named is None else _path(named)
     _check_folders(root, job)
-    recorded = [entry for entry in read_manifest(path) or read_manifest(usual) if entry.stream_sha256]
+    rows = (entry for file in dict.fromkeys((usual, path)) for entry in read_manifest(file) if entry.stream_sha256)
+    recorded = list({entry.stream: entry for entry in sorted(rows, key=lambda entry: entry.verified)}.values())
     tasks, entries = _plan(root, job, path, recorded), []
     with ExitStack() as stack:
         first = stack.enter_context(ExitStack())
@@ -120,7 +121,11 @@ def _run(tree: Folder | None, job: Job, named: Folder | None, opener: _Opener, o
         with writing(job.mirror):
             job.mirror.mkdir(parents=True, exist_ok=True)
         manifest = Manifest(path, recorded)
-        stack.enter_context(manifest.keeping())
+        try:
+            stack.enter_context(manifest.keeping())
+        except OutputError as error:
+            error.add_note("--manifest FILE (manifest= in Python) writes it elsewhere")
+            raise
         for task in stack.enter_context(closing(_finished(deque(tasks), workers, first, opener))):  # type: ignore[type-var]
             if root is None and task.entry.outcome == Outcome.NO_SOURCE:
                 task.entry = replace(task.entry, outcome=Outcome.VERIFIED)

@@ -71,6 +71,8 @@ class Task:
             self.fail(str(error))
         except MemoryError:
             self.fail("there isn't enough memory for this video")
+        except Exception as error:  # a fault of ours must not stop the other videos
+            self.fail(f"lfpcodec failed on it, with {error!r}")
 
     def fail(self, cause: str) -> None:
         self.entry = replace(self.entry, outcome=Outcome.FAILED, detail=cause)
@@ -104,7 +106,7 @@ class Task:
                 self._check_room()
                 try:
                     return self._encode(source, reader, replace(fresh, settings=self._describe(source)), stamp)
-                except (LfpError, OSError, MemoryError) as error:
+                except Exception as error:
                     if not isinstance(error, WorkerError):
                         Interrupted(self._staged).discard()
                     self._staged.unlink(missing_ok=True)
@@ -171,6 +173,8 @@ class Task:
             Interrupted(self._staged).discard()  # it was of another source, or other settings
             with self._open(source) as again:
                 return self._encode(source, again, entry, stamp)
+        for leftover in self._staged.parent.glob(f".{self._staged.name}.*.part"):  # of a run that was killed
+            leftover.unlink()
         lacks = [*report.left_out, *["its damaged part"] * bool(report.damage)]
         entry = self._check(self._staged, source, replace(entry, lacks=", ".join(lacks)))
         if source.stamp() != stamp:

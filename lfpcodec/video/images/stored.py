@@ -76,7 +76,7 @@ def read_record(data: bytes) -> tuple[Item, int, bytes]:
         item = Item(kind, name, fields.signed(), fields.varint(0 if kind == Kind.FOLDER else (1 << 63) - 1, "its size"))
         offset, piece = fields.varint(max(item.size - 1, 0), "its offset"), fields.rest()
         length = min(item.size - offset, PIECE_BYTES)
-        piece = inflate(piece, length) if len(piece) < length else piece
+        piece = inflate(piece, length) if kind == Kind.FILE and len(piece) < length else piece
         if len(piece) != length or offset % PIECE_BYTES:
             raise StreamError("its data has the wrong size or place")
     except StreamError as error:
