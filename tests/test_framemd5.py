@@ -89,6 +89,27 @@ def test_the_table_is_upright_and_timed_in_frames(here):
     assert [row[2] for row in table(written("a.mkv"))] == ["0", "1", "3", "4"]
 
 
+def test_the_sound_with_most_channels_is_hashed_at_16_bits(here):
+    samples = np.random.default_rng(0).integers(-(1 << 23), 1 << 23, (1, 1280), np.int32) << 8
+
+    def add_sound(container, _):
+        streams = [container.add_stream("pcm_s24le", 8000, layout=layout) for layout in ("mono", "stereo")]
+
+        def packets(stream):
+            frame = av.AudioFrame.from_ndarray(samples, format="s32", layout=stream.codec_context.layout.name)
+            frame.sample_rate, frame.pts = 8000, 0
+            return stream.encode(frame)
+
+        return lambda: [packet for stream in streams for packet in packets(stream)]
+
+    write_with_pyav("a.mkv", "ffv1", "yuv420p", prepare=add_sound)
+    text = written("a.mkv")
+    assert {"#codec_id 1: pcm_s16le", "#tb 1: 1/8000"} <= set(text.splitlines())
+    sound = md5((samples >> 16).astype("<i2").tobytes())
+    assert [row for row in table(text) if row[0] == "1"] == [["1", "0", "0", "640", "2560", sound]]
+    assert [row[5] for row in table(text) if row[0] == "0"] == decoded_hashes("a.mkv")
+
+
 def test_the_command_replaces_nothing_unasked_and_writes_nothing_on_failure(cli, refused):
     write_with_pyav("a.mkv", "ffv1", "yuv420p")
     text = written("a.mkv")

@@ -11,7 +11,8 @@ import pytest
 from distributed import LocalCluster
 from image_files import netpbm, noise, saved
 from PIL import Image
-from support import COMMAND, wait_for, write_with_pyav, y4m_bytes
+from support import COMMAND, ROOT, add_sound, wait_for, write_with_pyav, y4m_bytes
+from test_cookbook import run_examples
 
 import lfpcodec
 from lfpcodec import EncoderSettings, encode_tree, verify_tree
@@ -167,11 +168,10 @@ def test_streams_outlive_their_sources(cli):
 
 def test_what_a_stream_lacks_is_named(cli):
     Path("tree").mkdir()
-    write_with_pyav("tree/a.mxf", "mpeg2video", "yuv420p")
+    write_with_pyav("tree/a.mkv", "ffv1", "yuv420p", prepare=add_sound)
     for _ in range(2):
-        assert (
-            "lacks whatever else the MXF container holds" in cli("archive", "tree", "mirror", *QUICK, status=3).stderr
-        )
+        assert "lacks sound" in cli("archive", "tree", "mirror", *QUICK, "--video-only", status=3).stderr
+    cli("archive", "tree", "mirror", *QUICK, "--force")
 
 
 def test_images_are_one_video_only_where_they_can_be(here):
@@ -296,3 +296,9 @@ def test_a_cluster_gives_the_same_streams(cli):
     with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **addresses) as cluster:
         cli("archive", "tree", "mirror", *QUICK, "--cluster", cluster.scheduler_address, status=1)
     assert contents("mirror").items() >= serial_streams().items() and len(contents("mirror")) == 3
+
+
+def test_the_example_in_the_docs(here):
+    plant({"a.y4m": CLIP}, "masters")
+    run_examples((ROOT / "docs" / "archives.md").read_text().partition("## From Python")[2], here)
+    assert rows()["./a.y4m"]["outcome"] == "verified"

@@ -29,6 +29,8 @@ def archive(
     preset: options.PresetChoice = EncoderSettings.preset,
     keyint: options.Keyint = EncoderSettings.keyint,
     predictor: options.PredictorChoice = EncoderSettings.predictor,
+    parity: options.Parity = None,
+    video_only: options.VideoOnly = False,
     size: options.Size = None,
     pix_fmt: options.RawPixFmt = None,
     fps: options.Fps = None,
@@ -47,7 +49,15 @@ def archive(
     """
     options.check_qp_or_bitrate(qp, bitrate)
     settings = EncoderSettings(
-        predictor, qp, lossless, max_error, preset, keyint=keyint, bitrate=options.parse_bitrate(bitrate)
+        predictor=predictor,
+        qp=qp,
+        bitrate=options.parse_bitrate(bitrate),
+        lossless=lossless,
+        max_error=max_error,
+        preset=preset,
+        keyint=keyint,
+        parity=parity,
+        video_only=video_only,
     )
     if mirror is None and not verify:
         raise SettingsError("give a folder for the mirror too, or --verify to check a mirror alone")

@@ -36,13 +36,7 @@ def encode(
         str | None, Option(metavar="DIR", help="Use the models that train-tools wrote there. It needs --no-embed.")
     ] = None,
     embed: Annotated[bool, Option(help="Put a model that doesn't ship with lfpcodec into the stream.")] = True,
-    parity: Annotated[
-        bool | None,
-        Option(
-            "--parity/--no-parity",
-            help="Add bytes that repair any lost 4 KB sector. By default, in lossless files where it costs under 1%.",
-        ),
-    ] = None,
+    parity: options.Parity = None,
     video_only: options.VideoOnly = False,
     allow_non_portable: options.AllowNonPortable = False,
     recon: Annotated[str | None, Option(metavar="FILE", help="Also write the frames that a decoder will give.")] = None,

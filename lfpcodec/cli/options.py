@@ -54,6 +54,13 @@ Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; by def
 DeviceChoice = Annotated[Device, Option(help="Where to run the networks. It never changes a result.")]
 Jobs = Annotated[int, Option(metavar="N", help="Spread the work over N processes.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")]
+Parity = Annotated[
+    bool | None,
+    Option(
+        "--parity/--no-parity",
+        help="Add bytes that repair any lost 4 KB sector. By default, in lossless files where it costs under 1%.",
+    ),
+]
 VideoOnly = Annotated[bool, Option("--video-only", help="Leave out sound, subtitles, tags and all else.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Models = Annotated[
