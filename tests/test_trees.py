@@ -64,6 +64,7 @@ def test_a_tree_is_mirrored_losslessly_and_recorded(cli):
     assert (row["stream_bytes"], row["stream_sha256"]) == (str(len(stream)), hashlib.sha256(stream).hexdigest())
     listing = "".join(f"{hashlib.sha256(data).hexdigest()}  ./{name}\n" for name, data in frames("%d.pgm").items())
     assert rows()["./scan/"]["source_sha256"] == hashlib.sha256(listing.encode()).hexdigest()
+    assert rows()["./scan/"]["detail"] == "3 image files come back byte for byte."
     assert "4 skipped" in cli("archive", "tree", "mirror", *QUICK).stderr
     assert "4 verified" in cli("archive", "tree", "mirror", "--verify").stderr
     assert "4 verified" in cli("archive", "mirror", "--verify", "--manifest", "audit.csv").stderr

@@ -179,7 +179,7 @@ class Task:
         entry = self._check(self._staged, source, replace(entry, lacks=", ".join(lacks)))
         if source.stamp() != stamp:
             raise InputError("the source changed while it was being read")
-        return replace(entry, outcome=Outcome.ENCODED, detail=" ".join(report.notes))
+        return replace(entry, outcome=Outcome.ENCODED, detail=" ".join([*report.notes, entry.detail]).strip())
 
     def _check(self, stream: Path, source: Source | None, entry: Entry) -> Entry:
         """Decodes it all, and compares it with the source unless it is lossy."""
@@ -197,7 +197,7 @@ class Task:
         return replace(
             entry,
             outcome=Outcome.VERIFIED,
-            detail="",
+            detail=" ".join(result.notes),
             lacks=", ".join(result.missing) if compared else entry.lacks,
             frames=result.frames,
             stream_bytes=size,
