@@ -17,6 +17,9 @@ from support import (
 )
 
 from lfpcodec import InputError, OutputOptions, VideoFormat, create_video, open_video
+from lfpcodec.video.av_frames import is_exact
+from lfpcodec.video.av_planes import UNPACKED
+from lfpcodec.video.frame import as_frame
 
 
 @pytest.mark.parametrize(
@@ -81,7 +84,7 @@ def test_webm_keeps_its_alpha(here):
 def test_the_summary_says_whether_sound_is_kept(cli):
     write_with_pyav("in.mkv", "ffv1", "yuv420p", prepare=add_sound)
     assert "of the bytes: sound (flac)." in cli("encode", "in.mkv", "all.lfp").stderr
-    assert "The stream holds video only. Left out: sound." in cli("encode", "in.mkv", "s.lfp", "--video-only").stderr
+    assert "Left out: sound." in cli("encode", "in.mkv", "s.lfp", "--video-only").stderr
 
 
 def test_samples_that_would_be_rounded_are_refused_only_in_lossless_coding(cli, refused):
@@ -145,3 +148,11 @@ def test_tags_need_not_be_utf8(here):
     with open_video("in.avi") as reader:
         assert len(list(reader)) == 4
     assert reader.extras == ["metadata (title)"]
+
+
+@pytest.mark.parametrize(("packed", "planar"), UNPACKED.items())
+def test_deep_packed_formats_are_unpacked_exactly(packed, planar):
+    (frame,) = make_frames(VideoFormat.of(16, 8, planar), 1)
+    picture = frame.to_av().reformat(format=packed, interpolation="POINT")
+    assert is_exact(picture.format)
+    assert_same([as_frame(picture)], [frame])

@@ -124,7 +124,7 @@ def encode(
     if report.kept:
         say(f"Also kept, in {report.carried:,} of the bytes: {', '.join(report.kept)}.")
     if report.left_out:
-        say(f"{'' if report.kept else 'The stream holds video only. '}Left out: {', '.join(report.left_out)}.")
+        say(f"Left out: {', '.join(report.left_out)}.")
     if report.embedded:
         say(f"The predictor's model takes {report.embedded:,} of the stream's bytes. --no-embed leaves it out.")
     if report.parity:

@@ -2,7 +2,7 @@
 
 import av
 
-from lfpcodec.video.av_planes import read_picture
+from lfpcodec.video.av_planes import UNPACKED, read_picture
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.pixel_formats import pixel_format
 
@@ -10,7 +10,7 @@ from lfpcodec.video.pixel_formats import pixel_format
 def is_exact(source: av.VideoFormat) -> bool:
     """Whether `from_av` keeps all that such frames hold. It rounds floats, and develops Bayer mosaics."""
     shallow = all(component.bits <= 8 for component in source.components) and not source.is_bayer
-    return pixel_format(source.name) is not None or shallow
+    return pixel_format(source.name) is not None or shallow or source.name in UNPACKED
 
 
 def from_av(picture: av.VideoFrame) -> Frame:

@@ -23,6 +23,16 @@ CHROMA_LOCATIONS: dict[Siting, str] = {"center": "center", "left": "left", "top-
 
 _PRECISE = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.BITEXACT
 
+UNPACKED = {
+    **dict.fromkeys(("v30xle", "xv30le", "yuv444p10msble"), "yuv444p10le"),
+    **dict.fromkeys(("x2rgb10le", "x2bgr10le", "gbrp10msble"), "gbrp10le"),
+    **{f"y2{depth}le": f"yuv422p{depth}le" for depth in (10, 12, 16)},
+    "xv36le": "yuv444p12le",
+    "xv48le": "yuv444p16le",
+    "ayuv64le": "yuva444p16le",
+}
+"""Deep formats that FFmpeg unpacks without changing a sample."""
+
 
 def read_picture(picture: av.VideoFrame) -> tuple[Samples, VideoFormat]:
     """Copies a PyAV frame's samples and tags."""
@@ -72,7 +82,13 @@ def _planes(picture: av.VideoFrame) -> tuple[Samples, Geometry]:
     layout = pixel_format(picture.format.name)
     if layout is None:
         try:
-            return _planes(picture.reformat(format=_nearest(picture.format), interpolation=_PRECISE, threads=1))
+            return _planes(
+                picture.reformat(
+                    format=UNPACKED.get(picture.format.name) or _nearest(picture.format),
+                    interpolation=_PRECISE,
+                    threads=1,
+                )
+            )
         except av.FFmpegError as error:
             raise InputError(f"the pixel format {picture.format.name} isn't supported") from error
     geometry = layout.geometry(picture.width, picture.height)
