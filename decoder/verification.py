@@ -11,6 +11,7 @@ from lfpcodec.bitstream.limits import MAX_PIXELS
 from lfpcodec.decoder.files import StreamReader
 from lfpcodec.errors import LfpError, StreamError, switch
 from lfpcodec.files import PathOrFile, create_output, name_of, path_of
+from lfpcodec.video.array_layout import ARRAY, gives_layout
 from lfpcodec.video.format import VideoFormat, differences
 from lfpcodec.video.frame import Frame
 from lfpcodec.video.pixel_formats import describe, format_name
@@ -160,5 +161,6 @@ def _missing_tags(kept: VideoFormat, source: VideoFormat) -> list[str]:
     untagged = VideoFormat(source.geometry, y4m_header=spell_header(source))
     unset = {tag.name for tag in fields(source) if getattr(source, tag.name) == getattr(untagged, tag.name)}
     ignored = {name: getattr(kept, name) for name in (*unset, "time_base", "raw_format", "documents")}
-    documents = [f"its {name} data" for name, data in source.documents if (name, data) not in kept.documents]
+    lacking = [name for name, data in source.documents if (name, data) not in kept.documents]
+    documents = [f"its {name}" for name in lacking if not (name == ARRAY and gives_layout(kept, source))]
     return differences(kept, replace(source, **ignored)) + documents

@@ -116,6 +116,17 @@ def test_workers_code_an_array_alike():
     assert file.getvalue() == stream_of(array) and lfpcodec.info(io.BytesIO(stream_of(array))).key_frames == (0, 32)
 
 
+def test_verify_compares_arrays_however_they_were_given():
+    array = random_array((3, 5, 6), "u2")
+    signed = (array - 32768).view("i2")  # it has the same samples
+    for given, source, missing in (
+        (array, array, ()),
+        (list(signed), signed, ()),
+        (array, signed, ("its array layout",)),
+    ):
+        assert lfpcodec.verify(io.BytesIO(stream_of(given)), io.BytesIO(npy_bytes(source))).missing == missing
+
+
 def test_pipes(cli):
     data = npy_bytes(random_array((2, 2, 5, 6)))
     lfpcodec.encode(io.BufferedReader(Pipe(data)), file := io.BytesIO(), fast())

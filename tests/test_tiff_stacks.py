@@ -103,6 +103,7 @@ def test_imagej_gets_its_pages_in_a_row(cli):
     cli("decode", "out.lfp", "back.tiff")
     assert_equal(np.array(tifffile.memmap("back.tiff", mode="r")), array)
     assert "TIFF tags. Try .tif" in cli("decode", "out.lfp", "back.npy").stderr
+    cli("verify", "out.lfp", "back.npy")
 
 
 def one_by_one(array, each=lambda number: {}):

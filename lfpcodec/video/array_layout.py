@@ -100,6 +100,15 @@ def layout_for(video: VideoFormat, frames: Sequence[int]) -> ArrayLayout:
     return (layout_of(video) or plain_layout(video.geometry)).part(video.geometry, frames)
 
 
+def gives_layout(kept: VideoFormat, source: VideoFormat) -> bool:
+    """Whether all the frames of `kept` make the array that `source` states, however each of them spells it."""
+    wanted = layout_of(source)
+    if wanted is None or 0 in wanted.shape or kept.display_matrix or kept.color_range == "limited":
+        return False
+    found = layout_for(kept, range(wanted.frame_count(source.geometry)))
+    return wanted in (found, replace(found, axes=None))
+
+
 def plain_layout(geometry: Geometry) -> ArrayLayout:
     """That of a video which states none."""
     return ArrayLayout((0, *picture_shape(geometry)), "|u1" if geometry.bit_depth == 8 else "<u2")
