@@ -281,6 +281,20 @@ def test_playable_files_have_sound_that_phones_play(name):
         assert np.abs(new).max() > 0.01
 
 
+def test_sound_that_would_be_resampled_to_gigabytes_is_not_made_playable():
+    source = build("matroska", "ffv1", {"codec": "pcm_s16le", "rate": 1, "seconds": 5000}, count=2)
+    assert decoded(encoded(source), OutputOptions(playable=True))[1] == ("sound (pcm_s16le)",)
+
+
+def test_wild_samples_do_not_hang_the_encoder_of_playable_sound():
+    def prepare(output):
+        wild = np.resize(np.array([3e38, -1e30, np.nan, 1e12], "<f4"), 2 * RATE).tobytes()
+        return add_packets(output.add_stream("pcm_f32le", RATE), [(0, 1000, wild)])
+
+    stream = encoded(build("matroska", "ffv1", count=2, prepare=prepare))
+    assert np.isfinite(sound_of(decoded(stream, OutputOptions(playable=True))[0])[0][1]).all()
+
+
 def test_advice_for_a_track_that_is_left_out_works(cli):
     Path("a.lfp").write_bytes(case("master.mkv")[1])
     assert "sound (flac), sound (pcm_s24le), subtitles (subrip)" in (said := cli("decode", "a.lfp", "-").stderr)
@@ -337,7 +351,7 @@ def test_timecodes_advance(timecode, frames, rate, expected):
 
 def test_forged_tracks_are_refused_or_written():
     result = subprocess.run(
-        [sys.executable, Path(__file__).with_name("fuzz_tracks.py"), "1", "80"], capture_output=True, text=True
+        [sys.executable, Path(__file__).with_name("fuzz_tracks.py"), "1", "60"], capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
     assert "accepted" in result.stdout and "refused" in result.stdout

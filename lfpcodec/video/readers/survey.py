@@ -34,7 +34,7 @@ from lfpcodec.video.tracks.parameters import (
     open_sample,
     write_sample,
 )
-from lfpcodec.video.tracks.support import MUXERS, has_decoder, restored
+from lfpcodec.video.tracks.support import MUXERS, can_decode, restored
 
 
 class Survey:
@@ -139,8 +139,7 @@ class Survey:
             track = replace(track, codec=four_letters(self._container, stream.index) or track.codec)
         if track.has_blocks or not has_encoder(track):
             track = _with_sample(track, stream)
-        can_decode = track.kind == "audio" and has_decoder(track)
-        if not (can_decode or any(restored(extension, track) for extension in MUXERS)):
+        if not (can_decode(track) or any(restored(extension, track) for extension in MUXERS)):
             return None
         if not self._fits(len(track.extradata) + len(track.sample) + 2048):
             return None

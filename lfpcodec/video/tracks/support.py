@@ -11,6 +11,8 @@ from lfpcodec.video.tracks.description import Track
 from lfpcodec.video.tracks.parameters import REFUSALS, add_track, four_letters, open_sample, scratch, write_sample
 
 MUXERS = {"mkv": "matroska", "mov": "mov", "mp4": "mp4", "nut": "nut", "avi": "avi", "webm": "webm"}
+_RATES = range(1000, 1 << 22)
+"""Resampling to or from others could take gigabytes."""
 
 
 def holds_packets(extension: str, track: Track) -> bool:
@@ -43,13 +45,14 @@ def as_pcm(track: Track) -> Track:
 
 def restored(extension: str, track: Track, pcm: bool = False) -> Track | None:
     """The track as such an output gets it: itself, or sound as PCM if that is asked for or is only another spelling."""
-    decodes = track.kind == "audio" and (pcm or track.is_pcm) and has_decoder(track)
+    decodes = (pcm or track.is_pcm) and can_decode(track)
     choices = [] if pcm and decodes else [track]
     return next((form for form in choices + [as_pcm(track)] * decodes if holds_packets(extension, form)), None)
 
 
-def has_decoder(track: Track) -> bool:
+def can_decode(track: Track) -> bool:
+    """Whether it is sound that can be coded again."""
     try:
-        return av.Codec(track.codec, "r").type == track.kind
+        return av.Codec(track.codec, "r").type == track.kind == "audio" and track.sample_rate in _RATES
     except ValueError:
         return False

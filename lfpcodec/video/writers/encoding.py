@@ -43,7 +43,7 @@ def explaining(video: VideoFormat, codec: Codec, extension: str) -> Iterator[Non
     with logged_errors() as log:
         try:
             yield
-        except (av.FFmpegError, ValueError) as error:
+        except (av.FFmpegError, ValueError, OverflowError) as error:
             if isinstance(error, OSError):
                 raise
             failure = error

@@ -13,16 +13,18 @@ from lfpcodec.video.tracks.adts import has_header, without_header
 from lfpcodec.video.tracks.batches import TrackPacket
 from lfpcodec.video.tracks.description import Track
 from lfpcodec.video.tracks.parameters import add_track, configure, to_av
-from lfpcodec.video.tracks.support import as_pcm, has_decoder
+from lfpcodec.video.tracks.support import as_pcm, can_decode
 
 _AAC_RATES, _AAC_BITS_A_CHANNEL = (44100, 48000), 96_000
+_MAX_PACKET_BYTES, _MAX_PACKET_SECONDS = 1 << 22, 30
+"""Beyond these, a few bytes could be decoded and resampled to gigabytes."""
 
 
 def as_playable(track: Track) -> Track | None:
     """The track as phones and browsers play it, which for sound is mono or stereo AAC."""
     if track.kind != "audio" or (track.codec == "aac" and track.channels <= 2):
         return track if track.kind != "data" else None
-    if not has_decoder(track):
+    if not can_decode(track):
         return None
     channels = min(track.channels, 2)
     return replace(
@@ -89,6 +91,8 @@ class SoundConverter(TrackCopier):
         self._shape: object = None
 
     def write(self, packet: TrackPacket) -> None:
+        if len(packet.data) > _MAX_PACKET_BYTES:
+            raise ValueError(f"a packet of sound is over the limit of {_MAX_PACKET_BYTES:,} bytes")
         if packet.data:
             self._decode(to_av(packet, None, self._track.time_base))
 
@@ -110,10 +114,13 @@ class SoundConverter(TrackCopier):
         frames, form = [], self._form
         with suppress(av.FFmpegError):
             frames = self._decoder.decode(packet)
+        if sum(frame.samples / max(frame.sample_rate, 1) for frame in frames) > _MAX_PACKET_SECONDS:
+            raise ValueError(f"a packet of sound is over the limit of {_MAX_PACKET_SECONDS} seconds")
         for frame in frames:
             if (shape := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._shape:
                 self._resample(None)  # broadcasts change from stereo to 5.1 and back
-                self._resampler = av.AudioResampler(form.sample_format, form.layout, form.sample_rate)
+                sample_format = form.sample_format if form.is_pcm else "s32"  # huge floats would hang AAC's encoder
+                self._resampler = av.AudioResampler(sample_format, form.layout, form.sample_rate)
                 self._shape = shape
             frame.pts = round((frame.pts or 0) * self._track.time_base * frame.sample_rate)
             frame.time_base = Fraction(1, frame.sample_rate)
