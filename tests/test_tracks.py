@@ -106,6 +106,11 @@ def test_quicktime_gets_its_timecode_track_and_tags_back():
         assert (container.metadata["com.apple.quicktime.model"], len(container.chapters())) == ("Phone", 2)
 
 
+def test_a_language_that_an_output_loses_is_named():
+    stream = encoded(build("matroska", "ffv1", {"codec": "pcm_s16le", "language": "fra"}, count=2))
+    assert ["tags" in decoded(stream, extension)[1] for extension in ("mkv", "mov", "avi")] == [False, False, True]
+
+
 def test_verify_names_what_differs():
     source, stream = case("master.mkv")
     at = source.index(track_packets(source, "audio")[1][3][1])

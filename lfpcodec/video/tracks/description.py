@@ -100,6 +100,11 @@ class Description:
         return next((value for tags in holders for name, value in tags.items() if name.lower() == TIMECODE), None)
 
     @property
+    def has_roles(self) -> bool:
+        """Whether any track is marked as more than the default one."""
+        return max([self.video_disposition, *(track.disposition for track in self.tracks)]) > 1
+
+    @property
     def holds(self) -> tuple[str, ...]:
         names = {name.lower() for name in (*self.tags, *self.video_tags)} - {TIMECODE}
         present = {
@@ -107,7 +112,7 @@ class Description:
             CHAPTERS: self.chapters,
             ATTACHMENTS: any(not item.cover_codec for item in self.attachments),
             COVER: any(item.cover_codec for item in self.attachments),
-            TAGS: names or self.video_disposition > 1,
+            TAGS: names or self.has_roles or any(track.tags for track in self.tracks),
             HDR: self.mastering or self.light_levels,
         }
         return (*dict.fromkeys(track.name for track in self.tracks), *(name for name in present if present[name]))

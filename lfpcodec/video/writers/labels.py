@@ -44,6 +44,7 @@ def labels_kept(description: Description, extension: str) -> set[str]:
     track_tags = _names(description.video_tags, *(track.tags for track in description.tracks))
     track_tags -= {"reel_name"} if extension == "mov" and description.timecode else set()
     has_tags = track_tags <= _TRACK_TAGS.get(extension, track_tags)
+    has_tags &= extension not in ("mov", "avi") or not description.has_roles
     holds = {
         TAGS: has_tags and (extension != "avi" or _names(description.tags) <= _FILE_TAGS["avi"]),
         TIMECODE: True,
