@@ -114,6 +114,8 @@ class _Queue:
         """Whether a packet's time was so far off that it has been put after the one before."""
 
     def records(self, now: Moment, until: float, closing: bool) -> Iterator[Record]:
+        shift = 0
+
         def is_due(held: _Held) -> bool:
             nonlocal shift
             shift = self._shift
@@ -127,7 +129,7 @@ class _Queue:
             return start < until if closing else start <= until
 
         batch: list[TrackPacket] = []
-        size = shift = 0
+        size = 0
         for packet, _ in self._held.take(is_due):
             batch.append(packet._replace(pts=packet.pts + shift, dts=packet.dts + shift))
             self._end, size = batch[-1].dts + packet.duration, size + len(packet.data)

@@ -26,7 +26,7 @@ from lfpcodec.video.spool import Spool
 from lfpcodec.video.tracks.batches import unpack_batch
 from lfpcodec.video.tracks.description import TRACKS, Description, Track
 from lfpcodec.video.tracks.parameters import REFUSALS
-from lfpcodec.video.tracks.support import as_pcm, has_decoder
+from lfpcodec.video.tracks.support import as_pcm, can_decode
 from lfpcodec.video.writers.encoding import open_container
 from lfpcodec.video.writers.other_track import SoundConverter
 
@@ -45,7 +45,7 @@ class _Sound:
 
         self._container, self._tracks = container, tracks
         self._track = max(
-            (each for each in tracks if each.kind == "audio" and has_decoder(each)), key=rank, default=None
+            (each for each in tracks if each.kind == "audio" and can_decode(each)), key=rank, default=None
         )
         self._waiting = Spool[Record](lambda record: len(record.data))
         self._converter: SoundConverter | None = None
