@@ -11,7 +11,9 @@ import lfpcodec
 from lfpcodec import EncoderSettings, Frame, VideoFormat
 
 FOLDER = Path(__file__).resolve().parent
-sys.path.append(str(FOLDER.parents[2]))
+sys.path += [str(FOLDER.parents[2]), str(FOLDER.parents[1])]
+
+from masters import matroska_master  # noqa: E402
 
 from tests.conformance.check import summarise  # noqa: E402
 from tests.conformance.format1.rendered import filmed  # noqa: E402
@@ -54,6 +56,7 @@ def cases():
         "lossless-rgba": (recast(filmed(22, 14, 3), "gbrap16le"), lossless),
         "lossless-predictor-only": (small, lossless | {"predictor_only": True}),
         "near-lossless": (recast(small, "yuv410p"), {"max_error": 2, "preset": "fast"}),
+        "tracks-and-parity": (io.BytesIO(matroska_master()), lossless | {"preset": "fast", "parity": True}),
         "stretched": (recast(small, "gray16le", dim), {"qp": 27}),
     }
 
