@@ -108,6 +108,7 @@ def test_a_death_ends_the_other_workers_and_fails_the_next_task():
 
     def tasks():
         yield from ["import time; time.sleep(999)", "import os; os._exit(1)"]
+        yield "pass"  # a pool watches a new process only from its next task or result on
         wait_for(lambda: set(active_children()) <= others)
         yield "pass"
 

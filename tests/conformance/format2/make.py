@@ -65,7 +65,7 @@ def main():
     entries = {}
     for name, (frames, settings) in cases().items():
         file, packets = io.BytesIO(), []
-        lfpcodec.encode(frames, file, EncoderSettings(**settings), threads=1, on_packet=packets.append)
+        lfpcodec.encode(frames, file, EncoderSettings(**settings), frames=8, threads=1, on_packet=packets.append)
         entries[name] = summarise(sorted((packet.frame for packet in packets), key=lambda frame: frame.index))
         print(f"{name}: {(FOLDER / f'{name}.lfp').write_bytes(file.getvalue()):,} bytes")
     (FOLDER / "checksums.json").write_text(json.dumps(entries, indent=1, sort_keys=True) + "\n")
