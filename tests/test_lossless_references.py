@@ -98,8 +98,8 @@ def test_the_network(loudness):
     evaluate(layers)
     for layer, outputs in enumerate(widths[1:]):
         matrix, weights = np.split(weights, [outputs * len(units)])
-        sums = matrix.reshape(outputs, -1) @ (units * 1024).clip(-32767, 32767).astype(np.int64)
-        units = sums.astype(np.int32).astype(F) * F(2**-22)
+        sums = matrix.reshape(outputs, -1) @ (units * 512).clip(-32767, 32767).astype(np.int64)
+        units = sums.astype(np.int32).astype(F) * F(2**-21)
         units = np.maximum(units, units / 16) if layer < 2 else units
     np.testing.assert_array_equal(layers.units[-32 * LANES :], units.ravel())
 

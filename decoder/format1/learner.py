@@ -83,7 +83,7 @@ class Learner:
             aligned_zeros(len(sizes), blocks + 1, window_size(max(sizes))),
             aligned_zeros(factor_size(max(sizes))),
         )
-        models = new_fits(self._fits, self._masks), windows, new_network(design.widths, self._parameters, BATCH)
+        models = new_fits(self._fits, self._masks), windows, new_network(design.widths, self._parameters, BATCH, np.inf)
         rate = design.rate * (1 + 2 / (1 + self._seen / _SETTLING))
         periods = design.refit_period if self._seen else 1, design.learning_period
         settings = Settings(band.peak, band.max_error, band.top, band.left, design.curves, *periods, rate, design.keep)

@@ -12,6 +12,7 @@ from lfpcodec.errors import ModelError
 from lfpcodec.kernels.jit import subroutine
 from lfpcodec.kernels.simd import (
     Vector,
+    absolute,
     clip,
     convert,
     fill16,
@@ -31,7 +32,9 @@ WEIGHT_SCALE = 4096
 """A model's table NAME.weights is the weights times this. NAME.powers is log2 of their mean square gradients."""
 LEAK = 1 / 16
 MAX_WIDTH = 128
-_UNIT_SCALE, _ALL_PAIRS = 1024, MAX_WIDTH * LANES
+_UNIT_SCALE, _ALL_PAIRS = 512, MAX_WIDTH * LANES
+CEILING = 32.0
+"""Learning pulls larger units back. Past twice this they are clipped, and a gradient blind to that would run away."""
 
 _multiply = pair_multiplier(LANES)
 _zip = shuffler([lane + half for lane in range(LANES) for half in (0, LANES)])
@@ -49,6 +52,7 @@ class Network(NamedTuple):
     units: Floats  # one block
     batch: Floats  # [3, samples * units]: a row of units for each sample, then room for two layers' derivatives
     gradient: Floats  # [weights]
+    ceiling: float
 
 
 def weight_count(widths: Widths) -> int:
@@ -66,11 +70,17 @@ def load_parameters(widths: Widths, tables: Mapping[str, NDArray[Any]], name: st
     return parameters
 
 
-def new_network(widths: Widths, parameters: Floats, blocks: int) -> Network:
+def new_network(widths: Widths, parameters: Floats, blocks: int, ceiling: float = CEILING) -> Network:
     """A network that learns from batches of this many blocks, and changes `parameters` as it does."""
     size, rounded = sum(widths) * LANES, (parameters[WEIGHTS] * WEIGHT_SCALE).astype(np.int16)
     return Network(
-        widths, parameters, rounded, aligned_zeros(size), aligned_zeros(3, blocks * size), aligned_zeros(len(rounded))
+        widths,
+        parameters,
+        rounded,
+        aligned_zeros(size),
+        aligned_zeros(3, blocks * size),
+        aligned_zeros(len(rounded)),
+        ceiling,
     )
 
 
@@ -134,7 +144,7 @@ def learn(network: Network, number: int, rate: float) -> None:
 
     `number` counts the blocks so far.
     """
-    widths, parameters, rounded, units, batch, gradient = network
+    widths, parameters, rounded, units, batch, gradient, ceiling = network
     total, rows, slopes, earlier_slopes = len(units) // LANES, batch[0], batch[1], batch[2]
     count = len(rows) // total
     transpose(units, total, rows[number * len(units) % len(rows) :])
@@ -153,6 +163,11 @@ def learn(network: Network, number: int, rate: float) -> None:
             multiply(slopes, (outputs, 1), weights, inputs, earlier_slopes, (count, outputs, inputs))
             for sample in range(count):
                 for lane in range(0, inputs, LANES):
-                    gain = where_less(load(rows, sample * total + unit + lane), 0.0, fill(LEAK), 1.0)
-                    store(slopes, sample * inputs + lane, load(earlier_slopes, sample * inputs + lane) * gain)
+                    value, slope = (
+                        load(rows, sample * total + unit + lane),
+                        load(earlier_slopes, sample * inputs + lane),
+                    )
+                    inwards = where_less(value, 0.0, absolute(slope) * -1.0, absolute(slope))
+                    slope = where_less(absolute(value), ceiling, slope, inwards)
+                    store(slopes, sample * inputs + lane, slope * where_less(value, 0.0, fill(LEAK), 1.0))
     _descend(parameters, rounded, gradient, rate)
