@@ -311,6 +311,24 @@ def test_samples_that_often_repeat_a_neighbour_are_cheap():
     assert 8 * round_trip(geometry, frames, preset="fast")[-1] < 1.25 * entropy * geometry.frame_bytes
 
 
+@pytest.mark.parametrize("preset", ["fast", "medium"])
+def test_learning_stays_stable_on_pages_of_text(preset):
+    """Only the corners change between pages, so long runs of certain samples alternate with surprises."""
+    random, frames = np.random.default_rng(1), []
+    glyphs = (gaussian_filter(random.random((30, 12, 8)), (0, 0.7, 0.7)) > 0.55) * random.integers(
+        150, 230, (30, 12, 8)
+    )
+    glyphs[:12] = 0
+    for time in range(33):
+        if time % 4 == 0:
+            text = random.integers(0, 30, (16, 40)) * (np.arange(40) < random.integers(0, 40, (16, 1)))
+        page = 20 + glyphs[text].transpose(0, 2, 1, 3).reshape(192, 320).astype(np.uint8)
+        page[0, 0] = page[-1, -1] = time
+        frames.append((page,))
+    first, *later = (len(frame.payload) for frame in encode(Geometry(320, 192, 8, GREY), frames, preset=preset)[::4])
+    assert np.mean(later[-4:]) < 1.5 * first
+
+
 def test_any_payload_gives_valid_samples_or_an_error():
     geometry, random, outcomes = Geometry(37, 22, 10, YUV420), np.random.default_rng(0), set()
     frames = [tuple(plane & 1020 for plane in frame) for frame in scene(geometry, 2, contrast=4)]
