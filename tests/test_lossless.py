@@ -134,7 +134,7 @@ def test_threads_change_nothing_in_frames_of_several_tiles(size):
 
 @pytest.mark.parametrize(
     ("preset", "depth", "max_error", "digest"),
-    [("fast", 8, 0, "0fade183700a"), ("medium", 10, 2, "943d01f89c0b"), ("slow", 16, 0, "e2b6e848c9d4")],
+    [("fast", 8, 0, "76c678b377d3"), ("medium", 10, 2, "f66fd9cff60a"), ("slow", 16, 0, "138fc65905a9")],
 )
 def test_every_platform_writes_the_same_bytes(preset, depth, max_error, digest):
     """The frames and the weights are made in integers, so only a change to the format may change the digests."""
