@@ -7,7 +7,7 @@ from lfpcodec.bitstream.header import Header, read_embedded, read_header
 from lfpcodec.bitstream.limits import MAX_PIXELS, check_pixels
 from lfpcodec.bitstream.packets import SYNC, Packet, Unpacker, damage_error
 from lfpcodec.decoder.models import ModelPaths, restore_toolkit
-from lfpcodec.decoder.segment import SegmentDecoder
+from lfpcodec.decoder.segment import start_segment
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.errors import StreamError, check_kind
 from lfpcodec.inference.device import Device
@@ -44,7 +44,7 @@ class FrameDecoder:
 
     def decode(self, packet: Packet) -> list[Frame]:
         if packet.key:
-            self._segment, self._key = SegmentDecoder(self._toolkit), packet.index
+            self._segment, self._key = start_segment(self._toolkit), packet.index
             self.order = DisplayOrder(packet.index)
         try:
             planes = self._segment.decode(packet.index - self._key, packet.payload)

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Protocol
 
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.coded_frame import CodedFrame
-from lfpcodec.encoder.lossless.segment import LosslessSegment
 from lfpcodec.encoder.planning.key_frames import KeyFrames, relative_qp
 from lfpcodec.encoder.planning.rate_control import Allowance, RateControl
 from lfpcodec.encoder.segment import LossySegment
 from lfpcodec.encoder.settings import EncoderSettings
 from lfpcodec.video.samples import Samples
+
+
+class _Segment(Protocol):
+    def push(self, index: int, planes: Samples) -> Iterator[CodedFrame]: ...
+
+    def flush(self) -> Iterator[CodedFrame]: ...
 
 
 def in_display_order(toolkit: Toolkit, settings: EncoderSettings) -> bool:
@@ -52,7 +58,7 @@ class _Run:
     def __init__(self, toolkit: Toolkit, settings: EncoderSettings, first: int) -> None:
         self._toolkit, self._settings, self._lossy = toolkit, settings, toolkit.profile.lossy
         self._keys = KeyFrames(toolkit.geometry)
-        self._segment: LossySegment | LosslessSegment | None = None
+        self._segment: _Segment | None = None
         self._start, self._next = first, first
         self._rate = RateControl(in_display_order(toolkit, settings)) if settings.bitrate else None
 
@@ -71,9 +77,11 @@ class _Run:
         segment, self._segment = self._segment, None
         return self._renumber(segment.flush() if segment else ())
 
-    def _new_segment(self, planes: Samples, allowance: Allowance | None) -> LossySegment | LosslessSegment:
+    def _new_segment(self, planes: Samples, allowance: Allowance | None) -> _Segment:
         toolkit, settings = self._toolkit, self._settings
         if not self._lossy:
+            from lfpcodec.encoder.lossless.segment import LosslessSegment  # its kernels add to the start-up
+
             return LosslessSegment(toolkit)
         stretch = allowance.stretch if allowance else self._keys.stretch
         qp = self._rate or relative_qp(settings.quantiser, planes, stretch, toolkit.geometry)

@@ -25,7 +25,7 @@ from lfpcodec.bitstream.header import HASH_DIGITS, read_header, with_checksum
 from lfpcodec.bitstream.packets import Packer, frame_checksum
 from lfpcodec.bitstream.reader import PacketReader
 from lfpcodec.decoder.models import restore_toolkit
-from lfpcodec.decoder.segment import SegmentDecoder
+from lfpcodec.decoder.segment import start_segment
 from lfpcodec.fields import blob, varint
 from lfpcodec.inference.model import Model
 from lfpcodec.inference.store import shipped_model, shipped_names
@@ -78,7 +78,7 @@ def forge(header, packets, model=None):
     with suppress(StreamError):
         for packet in packets:
             if packet.key:
-                segment, key = SegmentDecoder(toolkit), packet.index
+                segment, key = start_segment(toolkit), packet.index
             planes = segment.decode(packet.index - key, packet.payload)
             assert tuple(plane.shape for plane in planes) == geometry.shapes
             assert max(plane.max() for plane in planes) <= geometry.peak

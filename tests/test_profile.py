@@ -13,7 +13,7 @@ from lfpcodec.coding.limits import FORMAT_1
 from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.coding.profile import FILTER, SYNTAX, choose_profile
 from lfpcodec.coding.stretch import Stretch
-from lfpcodec.decoder.segment import SegmentDecoder
+from lfpcodec.decoder.segment import start_segment
 from lfpcodec.decoder.toolkit import Toolkit
 from lfpcodec.encoder.effort import EFFORTS
 from lfpcodec.encoder.segment import LossySegment
@@ -66,7 +66,7 @@ def code_and_decode(frames, limits, in_order):
     """Returns what the decoder compensated. The entropy models start untrained, since their alphabets differ."""
     models = {SYNTAX: Model.build(), FILTER: shipped_model(FILTER)}
     toolkit = Toolkit(GEOMETRY, replace(PROFILE, limits=limits), load_predictor("flow"), models)
-    decoder = SegmentDecoder(replace(toolkit, recorder=(seen := Seen())))
+    decoder = start_segment(replace(toolkit, recorder=(seen := Seen())))
     for coded in LossySegment(toolkit, EFFORT, 22, in_order, Stretch()).code(frames):
         decoded = decoder.decode(coded.index, coded.payload)
         assert all(map(np.array_equal, decoded, coded.reconstruction))
