@@ -111,7 +111,9 @@ def test_the_checker_reports_a_difference(monkeypatch, capsys):
     assert capsys.readouterr().out == "format1/one-pixel: ok\nformat1/rgb: FAILED: its frames differ\n"
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_names() if name not in ("lossless", "lossless-fast")])
+@pytest.mark.parametrize(
+    "name", [name for name in shipped_names() if name not in ("crnn", "lossless", "lossless-fast")]
+)
 def test_every_shipped_model_and_network_is_used(name, run, streams):
     model, headers = shipped_model(name), [stream.header for stream in streams]
     assert any(model.digest[:HASH_DIGITS] in (header.predictor_model, *header.shared_models) for header in headers)

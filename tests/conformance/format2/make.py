@@ -57,6 +57,7 @@ def cases():
         "lossless-predictor-only": (small, lossless | {"predictor_only": True}),
         "near-lossless": (recast(small, "yuv410p"), {"max_error": 2, "preset": "fast"}),
         "tracks-and-parity": (io.BytesIO(matroska_master()), lossless | {"preset": "fast", "parity": True}),
+        "crnn": (recast(filmed(16, 8, 3), "gray"), lossless | {"predictor": "crnn", "predictor_only": True}),
         "stretched": (recast(small, "gray16le", dim), {"qp": 27}),
     }
 
