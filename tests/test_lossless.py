@@ -14,6 +14,7 @@ import lfpcodec
 from lfpcodec import EncoderSettings, Frame, VideoFormat
 from lfpcodec.coding.lossless.design import DESIGNS
 from lfpcodec.coding.lossless.guides import KINDS
+from lfpcodec.coding.lossless.learner import table_name
 from lfpcodec.coding.lossless.network import weight_count
 from lfpcodec.coding.parameters import CodingParameters
 from lfpcodec.coding.picture import to_picture
@@ -140,7 +141,7 @@ def test_every_platform_writes_the_same_bytes(preset, depth, max_error, digest):
     """The frames and the weights are made in integers, so only a change to the format may change the digests."""
     numbers = np.arange(weight_count(DESIGNS[preset].widths), dtype=np.int64)
     parts = {"weights": (numbers**2 * 7919 % 401 - 200).astype(np.int16), "powers": np.ones(len(numbers), np.int8)}
-    model = Model.build(tables={f"{kind.name}.{name}": part for kind in KINDS for name, part in parts.items()})
+    model = Model.build(tables={f"{table_name(kind)}.{name}": part for kind in KINDS for name, part in parts.items()})
     geometry, frames = Geometry(53, 38, depth, YUV420), []
     for time in range(3):
         grids = (np.indices(shape, np.int64) for shape in geometry.shapes)
@@ -358,10 +359,15 @@ def test_data_after_the_last_tile_is_refused(contrast):
         new_coder(SMALL, "fast").decode(0, frame.payload + b"\0")
 
 
-@pytest.mark.parametrize("name", ["lossless-fast", "syntax"])
+@pytest.mark.parametrize("name", ["lossless-fast", "syntax", "lossless-0.1"])
 def test_the_wrong_model_is_refused(name):
     with pytest.raises(ModelError, match="isn't one for lossless coding"):
         encode(SMALL, scene(SMALL, 1), model=shipped_model(name))
+
+
+def test_a_format_1_network_of_the_same_shape_is_refused():
+    with pytest.raises(ModelError, match="train it again"):
+        encode(SMALL, scene(SMALL, 1), preset="fast", model=shipped_model("lossless-fast-0.1"))
 
 
 def test_a_changed_floating_point_mode_is_refused():

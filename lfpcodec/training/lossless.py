@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from lfpcodec.coding.lossless.design import DESIGNS, Design
 from lfpcodec.coding.lossless.guides import KINDS, Kind
 from lfpcodec.coding.lossless.lanes import LANES, Floats, aligned_zeros, load
-from lfpcodec.coding.lossless.learner import BATCH
+from lfpcodec.coding.lossless.learner import BATCH, table_name
 from lfpcodec.coding.lossless.mixture import MAX_SPIKES, OUTCOME_ROWS, differentiate, normalise
 from lfpcodec.coding.lossless.network import (
     POWER,
@@ -67,8 +67,8 @@ def new_parameters(design: Design, random: np.random.Generator) -> Floats:
 def build_model(networks: dict[Kind, Floats]) -> Model:
     tables: dict[str, NDArray[Any]] = {}
     for kind, parameters in networks.items():
-        tables[f"{kind.name}.weights"] = np.rint(parameters[WEIGHTS] * WEIGHT_SCALE).astype(np.int16)
-        tables[f"{kind.name}.powers"] = np.frexp(parameters[POWER] + 1e-3)[1].astype(np.int8)
+        tables[f"{table_name(kind)}.weights"] = np.rint(parameters[WEIGHTS] * WEIGHT_SCALE).astype(np.int16)
+        tables[f"{table_name(kind)}.powers"] = np.frexp(parameters[POWER] + 1e-3)[1].astype(np.int8)
     return Model.build(tables=tables)
 
 

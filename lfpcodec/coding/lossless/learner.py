@@ -29,6 +29,11 @@ Recorder = Callable[[Kind, Floats], None]
 """Takes examples to train on: a row for each block, with its inputs and then its outcome."""
 
 
+def table_name(kind: Kind) -> str:
+    """Not format 1's, whose networks may have the same shape but take other inputs."""
+    return f"strips.{kind.name}"
+
+
 @lru_cache(maxsize=64)
 def _offsets(design: Design, kind: Kind, columns: int) -> tuple[NDArray[np.int32], list[slice]]:
     """`Addresses.offsets` for a ring with so many columns, and where each of its lists lies."""
@@ -52,7 +57,7 @@ class Learner:
         taps = choose_taps(design, kind)
         masks = np.array([[*subset, 0] for subset in taps.subsets], np.float32)
         self._fits = new_fits(aligned_zeros(FITS + masks.shape[1], masks.shape[1]), masks)
-        self._network = new_network(design.widths, load_parameters(design.widths, tables, kind.name), BATCH)
+        self._network = new_network(design.widths, load_parameters(design.widths, tables, table_name(kind)), BATCH)
         self._groups, self._window_sizes = np.array([*map(len, taps.groups)], np.int64), [*map(len, taps.windows)]
 
     def code(

@@ -64,7 +64,9 @@ def load_parameters(widths: Widths, tables: Mapping[str, NDArray[Any]], name: st
     parameters = aligned_zeros(2, weight_count(widths))
     weights, powers = (tables.get(f"{name}.{part}", np.zeros(0)) for part in ("weights", "powers"))
     if not weights.shape == powers.shape == parameters.shape[1:]:
-        raise ModelError("the stream names a model that isn't one for lossless coding with its preset")
+        raise ModelError(
+            "the model isn't one for lossless coding with this preset and format; to encode, train it again"
+        )
     parameters[WEIGHTS] = weights.astype(np.int16) / WEIGHT_SCALE
     parameters[POWER] = np.ldexp(1.0, powers.astype(np.int8).clip(-20, 40))
     return parameters

@@ -16,7 +16,7 @@ PALETTE = 3
 """The colour type of images that hold indices."""
 
 _DECODED = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"cICP", b"sRGB", b"gAMA", b"cHRM", b"pHYs", b"eXIf"}
-"""The chunks that FFmpeg is shown. An ICC profile must not be: PyAV 18 frees its name twice, and crashes."""
+"""The chunks that FFmpeg is shown."""
 _NAMES = {b"tEXt": "PNG text", b"zTXt": "PNG text", b"iTXt": "PNG text", b"eXIf": "EXIF", b"iCCP": "an ICC profile"}
 _NAMES |= {b"pHYs": "a resolution", b"tIME": "a date", b"tRNS": "a transparent colour", b"PLTE": "a suggested palette"}
 _NAMES |= {b"gAMA": "a gamma", b"cHRM": "chromaticities", b"sRGB": "a rendering intent"}

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
-from typing import cast
 
 import av
 from av.filter import Graph
@@ -27,7 +26,6 @@ class PictureTags:
         decoder = track.codec_context
         self.left_out: list[str] = []
         """What the latest picture had that its frame doesn't."""
-        self._drops_profile = decoder.name in ("png", "apng")  # PyAV 18 frees the name of their ICC profile twice
         self._scan = _FIELD_ORDERS.get(decoder.field_order, "progressive")
         self._aspect_ratio = fraction(track.sample_aspect_ratio) or fraction(decoder.sample_aspect_ratio)
         self._first_ratio: str | None = None
@@ -38,9 +36,8 @@ class PictureTags:
         with listening() as log:
             graph = self._graph = self._graph or self._graph_for(picture)
             graph.push(picture)
-            filtered = cast(av.VideoFrame, graph.pull())
+            graph.pull()
         facts = dict(re.findall(r"(\w+):(\S+)", next(line.text for line in log if line.text.startswith("n:"))))
-        picture = filtered if self._drops_profile else picture
         frame = from_av(picture)
         siting = facts["cl"] if any(map(any, frame.video.geometry.subsampling)) else "unspecified"
         self.left_out = ["the exact chroma siting"] * (siting not in _SITINGS)
